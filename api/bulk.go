@@ -13,11 +13,15 @@ const (
 	Cancel Action = "cancel"
 	// Retry submits a new job for each that ended without a picture, once.
 	Retry Action = "retry"
+	// Delete goes by the labels of models, not of jobs. It deletes those models and
+	// their pictures, and cancels their unfinished jobs.
+	Delete Action = "delete"
 )
 
-// Acted is the answer of POST /v1/bulk/{action}.
+// Acted is the answer of POST /v1/bulk/{action}, and of DELETE /v1/models/{sha256}.
 type Acted struct {
 	Jobs    int     `json:"jobs" doc:"How many were acted on"`
+	Models  int     `json:"models,omitempty" doc:"How many models were deleted"`
 	Refused int     `json:"refused,omitempty" doc:"Retries that were not admitted; ask again later"`
 	Reason  *Reason `json:"reason,omitempty" doc:"Why, for one of them"`
 }

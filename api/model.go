@@ -11,13 +11,16 @@ import (
 
 // Model is a stored model.
 type Model struct {
-	SHA256    string    `json:"sha256"`
+	SHA256    string    `json:"sha256" doc:"Of its bytes or, if it has a source, of that URL"`
 	Tenant    string    `json:"tenant"`
 	Bytes     int64     `json:"bytes"`
 	Pinned    bool      `json:"pinned"`
-	ExpiresAt time.Time `json:"expires_at,omitzero" doc:"At the latest; absent if pinned"`
+	ExpiresAt time.Time `json:"expires_at,omitzero" doc:"Unless it is used again; absent if pinned"`
 	Profile   Profile   `json:"profile"`
 	ImageURL  string    `json:"image_url" doc:"Signed, and relative to the server"`
+
+	Labels map[string]string `json:"labels,omitempty"`
+	Source string            `json:"source,omitempty" doc:"Where it lives, without the URL's query"`
 }
 
 // ModelList is one page of a tenant's models, in the order of their hashes.
