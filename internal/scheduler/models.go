@@ -72,7 +72,7 @@ func (m *Models) take(ctx context.Context, r *Request) (taken, error) {
 func (m *Models) profile(ctx context.Context, r *Request) (intake.Model, error) {
 	switch o := &r.Options; {
 	case o.Model == "" && o.Source == "":
-		return m.intake.Receive(ctx, r.Body, r.Length, o.Views)
+		return m.intake.Receive(ctx, r.Tenant, r.Body, r.Length, o.Views)
 	case r.hasBody():
 		return intake.Model{}, domain.Because(api.CodeBadOption,
 			"the request has both a body and the option model or source; send one or the other")

@@ -17,6 +17,7 @@ import (
 	"github.com/rendergate/rendergate/internal/frontend/gate"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/fair"
 	"github.com/rendergate/rendergate/internal/scheduler/fault"
 )
 
@@ -27,6 +28,8 @@ type call struct {
 	replyTo string
 	header  http.Header
 	body    []byte
+	// ownRoom and bodyRoom are what it has of the door's room.
+	ownRoom, bodyRoom fair.Portion
 
 	caller   access.Caller
 	id       string
@@ -42,19 +45,52 @@ func (c *call) answerPanic() {
 	}
 }
 
-// dropBody gives its room back, which a request must do before it waits for a job.
+// takeRoom charges the call to its tenant. Whatever it answers, returnRoom must follow.
+func (c *call) takeRoom() *domain.Reason {
+	var ok bool
+	c.ownRoom, ok = c.door.room.TryTake(c.caller.Tenant, int64(perRequest))
+	if ok {
+		c.bodyRoom, ok = c.door.room.TryTake(c.caller.Tenant, int64(len(c.body)))
+	}
+	if !ok {
+		return noRoom(c.caller.Tenant)
+	}
+	return nil
+}
+
+func noRoom(tenant string) *domain.Reason {
+	return domain.Because(api.CodeServerLimit,
+		"the scheduler has too many NATS requests in hand, and no more room for those of tenant %q; send it again later", tenant)
+}
+
+// dropBody gives the body's room back, which a request must do before it waits for a job.
 func (c *call) dropBody() {
-	c.door.room.Release(int64(len(c.body)))
+	c.bodyRoom.Return()
 	c.body = nil
 }
 
-// enter finds the tenant and applies the edge limits. A submission that they
-// turn away is counted, and may get a placeholder.
-func (c *call) enter(ctx context.Context, e *endpoint, subject string) error {
-	desk := c.door.desk
-	if why := c.identify(e, subject); why != nil {
-		return why
+func (c *call) returnRoom() {
+	c.dropBody()
+	c.ownRoom.Return()
+}
+
+// serve answers a request that has its room.
+func (c *call) serve(ctx context.Context, e *endpoint) {
+	defer c.returnRoom()
+	defer c.answerPanic()
+	defer c.pass.Close()
+	err := c.enter(ctx, e)
+	if err == nil {
+		err = e.handle(ctx, c)
 	}
+	if err != nil {
+		c.refuse(c.door.desk.Problem(err))
+	}
+}
+
+// enter applies the edge limits. A submission that they turn away is counted, and may get a placeholder.
+func (c *call) enter(ctx context.Context, e *endpoint) error {
+	desk := c.door.desk
 	var why *domain.Reason
 	c.declared, why = gate.Declared(c.header.Get)
 	if why == nil {

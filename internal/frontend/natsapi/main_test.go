@@ -55,7 +55,8 @@ func openOn(t *testing.T, broker *schedulertest.Broker, stub *doortest.Stub) stu
 			defer close(closed)
 			opened.close()
 		}()
-		awaitClosed(t, "every request has given its room back", closed)
+		awaitClosed(t, "every request has ended", closed)
+		opened.awaitIdle(t)
 	})
 	return opened
 }
@@ -75,9 +76,7 @@ func awaitClosed(t *testing.T, what string, c <-chan struct{}) {
 // awaitRoom waits until no more than so many requests are in hand, all without bodies.
 func (d stubbed) awaitRoom(t *testing.T, requests int64) {
 	t.Helper()
-	free := int64(inHand) - requests*int64(perRequest)
-	doortest.Eventually(t, "the room has been given back", func() bool { return d.door.room.TryAcquire(free) })
-	d.door.room.Release(free)
+	doortest.Eventually(t, "the room has been given back", func() bool { return d.door.room.InUse() <= requests*int64(perRequest) })
 }
 
 func (d stubbed) awaitIdle(t *testing.T) {

@@ -8,6 +8,9 @@
 // requests to a subject of its own, each answered once it has been read, and a
 // picture as answers from an offset. Whatever does not depend on the protocol is
 // left to a door.Desk.
+//
+// The memory for requests and chunks in hand is bounded, and tenants share it as
+// package fair says, so that one tenant's flood is refused and the others go on.
 package natsapi
 
 import (
@@ -18,19 +21,22 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/edge"
 	"github.com/rendergate/rendergate/internal/frontend/door"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/fair"
 )
 
 const (
 	// inHand is the memory that all requests in hand may take. NATS has no back-pressure, so those
 	// beyond it are refused. It has room for the largest message that a server can allow, of 64 MiB.
 	inHand = 96 * domain.MiB
+	// keptForSmall is the part of it that no flood can take. It allows each tenant 3 MiB:
+	// nearly 200 requests that wait, or two messages of the largest size that servers allow by default.
+	keptForSmall = inHand / 8
 	// perRequest is what each takes besides its body: about a goroutine's stack and the headers.
 	perRequest = 16 * domain.KiB
 )
@@ -41,12 +47,16 @@ type Door struct {
 	nc      *nats.Conn
 	service micro.Service
 	chunks  *nats.Subscription
-	room    *semaphore.Weighted
+	room    *fair.Pool
 	// replica is in the subjects of chunks, which must all come here.
 	replica string
 
-	// mu is taken last: no other lock is taken while it is held.
+	// requests are those in hand.
+	requests sync.WaitGroup
+
+	// While mu is held, no lock is taken but the room's.
 	mu      sync.Mutex
+	closed  bool
 	uploads map[string]*upload
 }
 
@@ -114,7 +124,7 @@ func Open(ctx context.Context, nc *nats.Conn, desk *door.Desk) (*Door, error) {
 		desk:    desk,
 		nc:      nc,
 		service: service,
-		room:    semaphore.NewWeighted(int64(inHand)),
+		room:    fair.New(int64(inHand-keptForSmall), int64(keptForSmall)),
 		replica: service.Info().ID,
 		uploads: map[string]*upload{},
 	}
@@ -132,7 +142,10 @@ func Open(ctx context.Context, nc *nats.Conn, desk *door.Desk) (*Door, error) {
 // Close stops taking requests, and waits for those in hand.
 func (d *Door) Close() {
 	_ = d.service.Stop() // it fails only if the connection has gone
-	_ = d.room.Acquire(context.Background(), int64(inHand))
+	d.mu.Lock()
+	d.closed = true
+	d.mu.Unlock()
+	d.requests.Wait()
 	_ = d.chunks.Unsubscribe()
 }
 
@@ -159,21 +172,26 @@ func (d *Door) handler(ctx context.Context, e *endpoint) micro.HandlerFunc {
 
 // take must not block: an endpoint's requests come one at a time.
 func (d *Door) take(ctx context.Context, e *endpoint, subject string, c *call) {
-	if !d.room.TryAcquire(int64(len(c.body)) + int64(perRequest)) {
-		c.refuse(domain.Because(api.CodeServerLimit, "the scheduler has too many NATS requests in hand").Problem())
-		return
+	why := c.identify(e, subject)
+	if why == nil {
+		why = c.takeRoom()
 	}
-	go func() {
-		defer d.room.Release(int64(perRequest))
-		defer c.dropBody()
-		defer c.answerPanic()
-		defer c.pass.Close()
-		err := c.enter(ctx, e, subject)
-		if err == nil {
-			err = e.handle(ctx, c)
-		}
-		if err != nil {
-			c.refuse(d.desk.Problem(err))
-		}
-	}()
+	if why == nil {
+		why = d.start(func() { c.serve(ctx, e) })
+	}
+	if why != nil {
+		c.returnRoom()
+		c.refuse(why.Problem())
+	}
+}
+
+// start runs a request that Close will wait for. Some arrive even after the service has stopped.
+func (d *Door) start(request func()) *domain.Reason {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return domain.Because(api.CodeUnavailable, "the scheduler is stopping")
+	}
+	d.requests.Go(request)
+	return nil
 }

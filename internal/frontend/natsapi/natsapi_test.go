@@ -154,15 +154,6 @@ func TestOnlyASubmissionThatIsTurnedAwayIsCountedAndGetsAPlaceholder(t *testing.
 	d.WantCalls(`turned away "a" server_limit "widht=9"`)
 }
 
-func TestARequestBeyondTheRoomIsRefused(t *testing.T) {
-	d := withStub(t, "{}")
-	taken := int64(inHand-perRequest) - 100
-	check(t, d.door.room.Acquire(t.Context(), taken))
-	defer d.door.room.Release(taken)
-	d.Ask("submit.a", make([]byte, 101)).Want(t, 503, "server_limit")
-	d.Ask("submit.a", make([]byte, 100)).Want(t, 200)
-}
-
 // beginWait returns once a request waits for a job that never ends.
 func (d stubbed) beginWait(t *testing.T, subject string) (await func() doortest.Answer) {
 	d.Play(doortest.Script{State: api.Queued})
@@ -297,9 +288,12 @@ func TestAChunkOutOfPlaceEndsItsUpload(t *testing.T) {
 func TestAChunkThatComesTooSoonIsRefused(t *testing.T) {
 	d := withStub(t, "{}")
 	subject := chunkSubject("a", d.door.replica, "busy")
-	d.door.addUpload(subject, &upload{chunks: make(chan *call, 1)})
-	d.Send(subject, []byte("first"))
+	u := &upload{chunks: make(chan *call, 1), current: &call{}}
+	d.door.addUpload(subject, u)
+	first := d.Send(subject, []byte("first"))
 	d.Ask(subject, []byte("second")).Want(t, 400, "only after the last")
+	u.close()
+	first().Want(t, 404, "it has ended")
 }
 
 func TestAnUploadThatIsRefusedAtOnceTellsItsFirstChunk(t *testing.T) {

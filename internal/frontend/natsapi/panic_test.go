@@ -105,7 +105,8 @@ func TestAPanicInAnUploadIsToldToItsChunk(t *testing.T) {
 	d.Ask(to.Subject, []byte("{}"))
 	got := d.Ask(to.Subject, nil, "offset", "2")
 	d.awaitIdle(t)
-	if got.Status != 503 || logged.Load() != 1 || d.door.findUpload(to.Subject) != nil {
+	if got.Status != 503 || logged.Load() != 1 {
 		t.Errorf("got %s, with %d stacks logged", got.Body, logged.Load())
 	}
+	d.Ask(to.Subject, nil, "offset", "2").Want(t, 404, "no such upload")
 }

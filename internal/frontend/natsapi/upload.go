@@ -23,6 +23,7 @@ func chunkSubject(tenant, replica, upload string) string {
 
 // upload reads a model from a series of requests, of which an empty one is the last.
 type upload struct {
+	tenant string
 	chunks chan *call
 	stall  time.Duration
 	// current is answered once it has been read, which paces the sender.
@@ -35,6 +36,7 @@ type upload struct {
 
 // next answers the chunk that has been read, and waits for the one after it.
 func (u *upload) next() error {
+	u.current.dropBody()
 	if u.offset > 0 {
 		u.current.send(http.StatusNoContent, nats.Header{}, nil)
 	}
@@ -67,6 +69,21 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// close lets go of the chunks in hand. No more may come.
+func (u *upload) close() {
+	u.current.dropBody()
+	select {
+	case c := <-u.chunks:
+		c.dropBody()
+		c.refuse(noSuchUpload().Problem())
+	default:
+	}
+}
+
+func noSuchUpload() *domain.Reason {
+	return domain.Because(api.CodeNotFound, "there is no such upload; it has ended or stalled")
+}
+
 // upload answers with a subject for the chunks, and then answers the last of them with the model.
 func (d *Door) upload(ctx context.Context, c *call) error {
 	pin, err := domain.ParseSwitch("pin", c.header.Get("pin"))
@@ -77,8 +94,14 @@ func (d *Door) upload(ctx context.Context, c *call) error {
 		return domain.Because(api.CodeBadRequest, "this request takes no body; its answer names the subject to send the model to")
 	}
 	subject := chunkSubject(queue.Token(c.caller.Tenant), d.replica, rand.Text())
-	u := &upload{chunks: make(chan *call, 1), stall: d.desk.Gate.Access().Edge.StallTimeout, current: &call{}}
+	u := &upload{
+		tenant:  c.caller.Tenant,
+		chunks:  make(chan *call, 1),
+		stall:   d.desk.Gate.Access().Edge.StallTimeout,
+		current: &call{},
+	}
 	d.addUpload(subject, u)
+	defer u.close()
 	defer d.removeUpload(subject)
 	if err := reply(c, http.StatusAccepted, api.Upload{Subject: subject, MaxBytes: d.piece()}); err != nil {
 		return err
@@ -113,25 +136,32 @@ func (d *Door) removeUpload(subject string) {
 	delete(d.uploads, subject)
 }
 
-func (d *Door) findUpload(subject string) *upload {
+func (d *Door) chunk(m *nats.Msg) {
+	d.receive(m.Reply, m.Header, m.Data, func(c *call) {
+		if why := d.takeChunk(m.Subject, c); why != nil {
+			c.dropBody()
+			c.refuse(why.Problem())
+		}
+	})
+}
+
+// takeChunk hands a chunk to its upload. The lock keeps it from reaching one that has been closed.
+func (d *Door) takeChunk(subject string, c *call) *domain.Reason {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.uploads[subject]
-}
-
-func (d *Door) chunk(m *nats.Msg) {
-	d.receive(m.Reply, m.Header, m.Data, func(c *call) { d.takeChunk(m.Subject, c) })
-}
-
-func (d *Door) takeChunk(subject string, c *call) {
-	u := d.findUpload(subject)
+	u := d.uploads[subject]
 	if u == nil {
-		c.refuse(domain.Because(api.CodeNotFound, "there is no such upload; it has ended or stalled").Problem())
-		return
+		return noSuchUpload()
+	}
+	var ok bool
+	c.bodyRoom, ok = d.room.TryTake(u.tenant, int64(len(c.body)))
+	if !ok {
+		return noRoom(u.tenant)
 	}
 	select {
 	case u.chunks <- c:
+		return nil
 	default:
-		c.refuse(domain.Because(api.CodeBadRequest, "send each chunk only after the last has been answered").Problem())
+		return domain.Because(api.CodeBadRequest, "send each chunk only after the last has been answered")
 	}
 }

@@ -2,7 +2,9 @@
 //
 // Uploads are spooled to local disk and read there, so nothing reaches JetStream
 // before its job has been admitted. However many come at once, the memory that
-// parsing takes is bounded, and so is the disk. Pricing and storing are the caller's.
+// parsing takes is bounded, and so is the disk. Tenants share that memory as package
+// fair says, so that a small model waits for nobody else's flood, huge model or slow
+// origin. Pricing and storing are the caller's.
 package intake
 
 import (
@@ -11,23 +13,24 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/model/gltf"
 	"github.com/rendergate/rendergate/internal/remote"
+	"github.com/rendergate/rendergate/internal/scheduler/fair"
 	"github.com/rendergate/rendergate/internal/store"
 )
 
 const (
-	// maxOpening bounds the uploads being opened at once. Before a model's JSON has
-	// been surveyed its memory is unknown, though small but for a zip's directory.
-	maxOpening = 8
-	// maxFetching is the same for each tenant's sources. It is higher, since most of a fetch is waiting.
-	maxFetching = 32
+	// maxOpening bounds the uploads being opened at once, of which a tenant may have a quarter.
+	// Before a model's JSON has been surveyed its memory is unknown, though small but for a zip's directory.
+	maxOpening = 32
+	// maxFetching is the same for sources. It is higher, since most of a fetch is waiting.
+	maxFetching = 128
+	// keptForSmall is the part of ParseMemory, as one in so many, that is kept for small
+	// models. By default it allows each tenant 8 MiB, which parses over 1 MB of JSON.
+	keptForSmall = 8
 )
 
 // Config is how an Intake is set up.
@@ -40,18 +43,21 @@ type Config struct {
 
 // Intake is safe for concurrent use.
 type Intake struct {
-	config           Config
-	opening, parsing *semaphore.Weighted
-	// fetching has a semaphore for each tenant, so that a slow origin holds up nobody else.
-	fetching sync.Map
+	config Config
+	// opening and fetching count turns. They are apart, so that a slow origin holds up no upload.
+	opening, fetching *fair.Pool
+	// parsing counts bytes.
+	parsing *fair.Pool
 }
 
 // New returns an Intake.
 func New(config Config) *Intake {
+	kept := config.ParseMemory / keptForSmall
 	return &Intake{
-		config:  config,
-		opening: semaphore.NewWeighted(maxOpening),
-		parsing: semaphore.NewWeighted(int64(config.ParseMemory)),
+		config:   config,
+		opening:  fair.New(0, maxOpening),
+		fetching: fair.New(0, maxFetching),
+		parsing:  fair.New(int64(config.ParseMemory-kept), int64(kept)),
 	}
 }
 
@@ -75,9 +81,9 @@ func (m Model) Close() {
 	}
 }
 
-// Receive spools and profiles the model in a body. length is what the body
+// Receive spools and profiles a tenant's model in a body. length is what the body
 // declares, or -1. The cameras that views name must be in the model.
-func (in *Intake) Receive(ctx context.Context, body io.Reader, length int64, views []domain.Picture) (Model, error) {
+func (in *Intake) Receive(ctx context.Context, tenant string, body io.Reader, length int64, views []domain.Picture) (Model, error) {
 	if err := in.config.Limits.CheckUpload(length); err != nil {
 		return Model{}, err
 	}
@@ -94,7 +100,7 @@ func (in *Intake) Receive(ctx context.Context, body io.Reader, length int64, vie
 			_ = file.Close()
 		}
 	}()
-	m, err := in.profile(ctx, in.opening, file, file.size, views)
+	m, err := in.profile(ctx, tenant, in.opening, file, file.size, views)
 	m.Model = domain.Model{SHA256: file.sha256, Blob: store.Name(domain.Bytes(file.size))}
 	m.File = file
 	returned = true
@@ -118,10 +124,9 @@ func (in *Intake) Fetch(ctx context.Context, from Origin, views []domain.Picture
 	}
 	defer func() { err = cmp.Or(object.Close(), err) }()
 	if object.Whole() != nil {
-		m, err = in.Receive(ctx, object.Whole(), -1, views)
+		m, err = in.Receive(ctx, from.Tenant, object.Whole(), -1, views)
 	} else {
-		turns, _ := in.fetching.LoadOrStore(from.Tenant, semaphore.NewWeighted(maxFetching))
-		m, err = in.profile(ctx, turns.(*semaphore.Weighted), object, int64(object.Size), views)
+		m, err = in.profile(ctx, from.Tenant, in.fetching, object, int64(object.Size), views)
 		m.SHA256 = object.Name()
 	}
 	m.Source = new(object.Source)
@@ -137,9 +142,9 @@ type Origin struct {
 }
 
 func (in *Intake) profile(
-	ctx context.Context, turns *semaphore.Weighted, file io.ReaderAt, size int64, views []domain.Picture,
+	ctx context.Context, tenant string, turns *fair.Pool, file io.ReaderAt, size int64, views []domain.Picture,
 ) (m Model, err error) {
-	err = in.open(ctx, turns, file, size, func(opened *gltf.Model) error {
+	err = in.open(ctx, tenant, turns, file, size, func(opened *gltf.Model) error {
 		m = Model{Profile: opened.Profile, Details: opened.WireProfile()}
 		return findCameras(opened, views)
 	})
@@ -160,28 +165,25 @@ func findCameras(m *gltf.Model, views []domain.Picture) error {
 
 // open opens a model in its turn and hands it to use, within the bounds on memory.
 func (in *Intake) open(
-	ctx context.Context, turns *semaphore.Weighted, file io.ReaderAt, size int64, use func(*gltf.Model) error,
+	ctx context.Context, tenant string, turns *fair.Pool, file io.ReaderAt, size int64, use func(*gltf.Model) error,
 ) (err error) {
-	if err := turns.Acquire(ctx, 1); err != nil {
+	turn, err := turns.Take(ctx, tenant, 1)
+	if err != nil {
 		return err
 	}
-	defer turns.Release(1)
-	var reserved domain.Bytes
+	defer turn.Return()
+	var memory fair.Portion
+	large := false
 	defer func() {
-		if reserved > in.config.ParseMemory/8 { // its garbage must be gone before the next one starts
+		if large { // its garbage must be gone before the next one starts
 			debug.FreeOSMemory()
 		}
-		in.parsing.Release(int64(reserved))
+		memory.Return()
 	}()
-	reserve := func(n domain.Bytes) error {
-		// One that needs more than all runs alone, but for the small ones that
-		// the last eighth is left to.
-		n = min(n, in.config.ParseMemory*7/8)
-		if err := in.parsing.Acquire(ctx, int64(n)); err != nil {
-			return err
-		}
-		reserved = n
-		return nil
+	reserve := func(n domain.Bytes) (err error) {
+		memory, err = in.parsing.Take(ctx, tenant, int64(n))
+		large = err == nil && n > in.config.ParseMemory/keptForSmall
+		return err
 	}
 	model, err := gltf.Open(file, size, gltf.Options{Limits: in.config.Limits, TempDir: in.config.Disk.Dir, Reserve: reserve})
 	if err != nil {

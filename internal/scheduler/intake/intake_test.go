@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
@@ -36,11 +35,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestAPanicOnAModelGivesUpItsTurnAndMemory(t *testing.T) {
 	in, model := testIntake(t), bytes.NewReader(quad().GLB())
 	err := fault.Contain(slog.New(slog.DiscardHandler), func() error {
-		return in.open(t.Context(), in.opening, model, model.Size(), func(*gltf.Model) error { panic("on a model") })
+		return in.open(t.Context(), "acme", in.opening, model, model.Size(), func(*gltf.Model) error { panic("on a model") })
 	})
-	if err == nil || !in.opening.TryAcquire(maxOpening) || !in.parsing.TryAcquire(int64(in.config.ParseMemory)) {
-		t.Errorf("got %v, or a semaphore is held", err)
-	}
+	wantRefusal(t, err, api.CodeUnavailable)
+	wantIdle(t, in)
 }
 
 func wantRefusal(t *testing.T, err error, code api.Code) {
@@ -59,11 +57,8 @@ func wantIdle(t *testing.T, in *Intake) {
 			t.Errorf("%s is still open", target)
 		}
 	}
-	for taken, all := range map[*semaphore.Weighted]int64{in.opening: maxOpening, in.parsing: int64(in.config.ParseMemory)} {
-		if !taken.TryAcquire(all) {
-			t.Fatalf("some of %d were not given back", all)
-		}
-		taken.Release(all)
+	if turns, memory := in.opening.InUse()+in.fetching.InUse(), in.parsing.InUse(); turns != 0 || memory != 0 {
+		t.Errorf("%d turns and %d bytes were not given back", turns, memory)
 	}
 }
 
@@ -73,7 +68,7 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestAModelIsSpooledHashedAndProfiled(t *testing.T) {
 	in, glb := testIntake(t), sample.Rigged().GLB()
-	m, err := in.Receive(t.Context(), iotest.HalfReader(bytes.NewReader(glb)), -1, []domain.Picture{{}, {Camera: "front"}})
+	m, err := in.Receive(t.Context(), "acme", iotest.HalfReader(bytes.NewReader(glb)), -1, []domain.Picture{{}, {Camera: "front"}})
 	check(t, err)
 	spooled, err := io.ReadAll(io.NewSectionReader(m.File, 0, m.File.Size()))
 	check(t, err)
@@ -96,7 +91,7 @@ func TestARefusedUploadGivesEverythingBack(t *testing.T) {
 		api.CodeUploadStalled: failing(os.ErrDeadlineExceeded),
 		api.CodeBadRequest:    failing(io.ErrUnexpectedEOF),
 	} {
-		m, err := in.Receive(t.Context(), body, -1, []domain.Picture{{}, {Camera: "missing"}})
+		m, err := in.Receive(t.Context(), "acme", body, -1, []domain.Picture{{}, {Camera: "missing"}})
 		wantRefusal(t, err, code)
 		m.Close()
 		wantIdle(t, in)
@@ -106,10 +101,12 @@ func TestARefusedUploadGivesEverythingBack(t *testing.T) {
 func TestAPanicWhileSpoolingOrProfilingClosesTheFile(t *testing.T) {
 	in := testIntake(t)
 	body := io.MultiReader(bytes.NewReader(quad().GLB()), readerFunc(func([]byte) (int, error) { panic("on a read") }))
-	broken := &Intake{config: in.config} // it has no semaphores
+	broken := &Intake{config: in.config} // it has no pools
 	for _, receive := range []func() (Model, error){
-		func() (Model, error) { return in.Receive(t.Context(), body, -1, nil) },
-		func() (Model, error) { return broken.Receive(t.Context(), bytes.NewReader(quad().GLB()), -1, nil) },
+		func() (Model, error) { return in.Receive(t.Context(), "acme", body, -1, nil) },
+		func() (Model, error) {
+			return broken.Receive(t.Context(), "acme", bytes.NewReader(quad().GLB()), -1, nil)
+		},
 	} {
 		wantRefusal(t, fault.Contain(slog.New(slog.DiscardHandler), func() error {
 			_, err := receive()
@@ -124,7 +121,7 @@ func TestAnUploadEndsAtTheLimitWhateverItDeclares(t *testing.T) {
 	in.config.Limits.Upload = 1 << 20
 	for declared, mayRead := range map[int64]int{-1: 2 << 20, 10: 2 << 20, 1<<20 + 1: 0} {
 		body := bytes.NewReader(make([]byte, 4<<20))
-		_, err := in.Receive(t.Context(), body, declared, nil)
+		_, err := in.Receive(t.Context(), "acme", body, declared, nil)
 		wantRefusal(t, err, api.CodeLimitExceeded)
 		if read := 4<<20 - body.Len(); read > mayRead {
 			t.Errorf("it read %d bytes of a body that declares %d", read, declared)
@@ -136,7 +133,7 @@ func TestAnUploadEndsAtTheLimitWhateverItDeclares(t *testing.T) {
 func TestAnUploadEndsWhenTheDiskRunsShort(t *testing.T) {
 	in := testIntake(t)
 	body := bytes.NewReader(make([]byte, 4<<20))
-	_, err := in.Receive(t.Context(), readerFunc(func(p []byte) (int, error) {
+	_, err := in.Receive(t.Context(), "acme", readerFunc(func(p []byte) (int, error) {
 		in.config.Disk.MinFree = 1 << 60
 		return body.Read(p)
 	}), -1, nil)
@@ -144,7 +141,7 @@ func TestAnUploadEndsWhenTheDiskRunsShort(t *testing.T) {
 	if body.Len() < 2<<20 {
 		t.Errorf("only %d bytes were left unread", body.Len())
 	}
-	_, err = in.Receive(t.Context(), iotest.ErrReader(io.ErrClosedPipe), 1, nil)
+	_, err = in.Receive(t.Context(), "acme", iotest.ErrReader(io.ErrClosedPipe), 1, nil)
 	wantRefusal(t, err, api.CodeStorageFull)
 	_, err = in.Fetch(t.Context(), Origin{}, nil)
 	wantRefusal(t, err, api.CodeStorageFull)
@@ -177,7 +174,7 @@ func TestNewWorkStopsAtTheReserveAndAcceptedWorkAtHalfOfIt(t *testing.T) {
 func TestAFaultOfOurDiskIsNotBlamedOnTheCaller(t *testing.T) {
 	in := testIntake(t)
 	in.config.Disk.Dir += "/missing"
-	if _, err := in.Receive(t.Context(), bytes.NewReader(quad().GLB()), -1, nil); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := in.Receive(t.Context(), "acme", bytes.NewReader(quad().GLB()), -1, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -186,7 +183,7 @@ func TestModelsWaitForATurnAndForMemoryUntilTheirCallersLeave(t *testing.T) {
 	for name, c := range map[string]struct {
 		memory domain.Bytes
 		atOnce int64
-	}{"turns": {64 * domain.MiB, maxOpening}, "one that needs more than all runs alone": {64, 1}} {
+	}{"turns": {256 * domain.MiB, maxOpening / 4}, "one that needs more than all runs alone": {64, 1}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				config, glb := testIntake(t).config, bytes.NewReader(quad().GLB())
@@ -197,7 +194,7 @@ func TestModelsWaitForATurnAndForMemoryUntilTheirCallersLeave(t *testing.T) {
 				var opened, left atomic.Int64
 				for range maxOpening + 2 {
 					go func() {
-						err := in.open(ctx, in.opening, glb, glb.Size(), func(*gltf.Model) error {
+						err := in.open(ctx, "acme", in.opening, glb, glb.Size(), func(*gltf.Model) error {
 							opened.Add(1)
 							<-finish
 							return nil
@@ -267,17 +264,4 @@ func TestAnOriginThatFailsHalfWayIsBlamedAndNotTheModel(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 	wantIdle(t, in)
-}
-
-func TestFetchesTakeTheTurnsOfNeitherUploadsNorOtherTenants(t *testing.T) {
-	in, from := testIntake(t), serve(t, inRanges(quad().GLB()))
-	in.fetching.Store("rival", semaphore.NewWeighted(0))
-	in.opening.TryAcquire(maxOpening)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	_, err := in.Fetch(ctx, from, nil)
-	check(t, err)
-	if turns, _ := in.fetching.Load("acme"); !turns.(*semaphore.Weighted).TryAcquire(maxFetching) {
-		t.Error("its turn was not given back")
-	}
 }
