@@ -32,6 +32,8 @@ type Report struct {
 	Host     string   `json:"host"`
 	Cluster  string   `json:"cluster"`
 	Renderer Renderer `json:"renderer"`
+	// Files says that it can follow orders whose Store is StoreInFiles.
+	Files bool `json:"files,omitempty"`
 	// Draining asks for no more jobs. Leaving is the worker's last word.
 	Draining bool `json:"draining,omitempty"`
 	Leaving  bool `json:"leaving,omitempty"`
@@ -96,12 +98,15 @@ type Outcome struct {
 	Fault  string `json:"fault,omitempty"`
 }
 
+// StoreInFiles is the place of blobs that the scheduler with the embedded NATS server keeps, and serves to others.
+const StoreInFiles = "files"
+
 // Orders tell one worker what to do. They are repeated for as long as its
 // reports disagree with the jobs' records.
 type Orders struct {
 	// Refused, if set, is why the worker may not join its cluster.
 	Refused string `json:"refused,omitempty"`
-	// Store is where the blobs are; empty for JetStream.
+	// Store is where the blobs are: an s3:// folder, StoreInFiles, or empty for JetStream.
 	Store string       `json:"store,omitempty"`
 	Start []Assignment `json:"start,omitempty"`
 	// Drop stops attempts that are running, and acknowledges those that ended.

@@ -32,6 +32,8 @@ const (
 	Arrivals  = internal + "arrival"
 	// Blobs begins the subjects of models and pictures.
 	Blobs = internal + "blob."
+	// Files begins the requests to the scheduler that keeps them in files.
+	Files = internal + "file."
 	// Releases ask the lease holder to release a quarantined model.
 	Releases = internal + "release"
 )

@@ -223,10 +223,12 @@ func (r *replica) storage() storage {
 	return storage{Streams: streams, records: records, blobs: store.OnJetStream(streams.JetStream)}
 }
 
-func (s storage) keys(t *testing.T) []string {
+func (s storage) keys(t *testing.T) (keys []string) {
 	t.Helper()
-	keys, err := s.blobs.Keys(t.Context())
-	must(t, err)
+	for key, err := range s.blobs.Keys(t.Context()) {
+		must(t, err)
+		keys = append(keys, key)
+	}
 	return keys
 }
 

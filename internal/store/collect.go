@@ -1,50 +1,106 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/rendergate/rendergate/internal/queue"
+)
+
+const (
+	// mostSuspects keeps a Collector at about 12 MiB. More unwanted blobs than that take more sweeps.
+	mostSuspects = 200_000
+	// restFactor is how much longer a sweep rests than it works, so that it takes a fifth of one core.
+	restFactor = 4
+	// listingCost and deletingCost are about the CPU time that one file takes. They are not
+	// timed, since the time that is spent waiting for a distant store needs no rest.
+	listingCost, deletingCost = time.Microsecond, 100 * time.Microsecond
+	// listingPatience is how long the next key may take. A server sorts all of a stream's subjects for each page.
+	listingPatience = time.Minute
 )
 
 // Collector deletes what no job refers to. A blob is stored before the record
 // that names it, possibly by another process, so it goes only once it is older
 // than a grace period and was unwanted in the previous sweep as well.
 type Collector struct {
-	Store    *Store
-	unwanted map[string]bool
+	Store *Store
+
+	// suspects has the number of the sweep in which each was found unwanted.
+	suspects map[ulid.ULID]uint32
+	sweeps   uint32
+	pace     pacer
 }
 
-// Sweep returns the number of blobs that it deleted.
+// Sweep returns the number of blobs that it deleted. It rests as it goes, so a million blobs take some seconds.
 func (c *Collector) Sweep(ctx context.Context, grace time.Duration, wanted func(key string) bool) (deleted int, err error) {
-	list, cancel := context.WithTimeout(ctx, max(grace, 2*unguarded))
-	defer cancel()
-	keys, err := c.Store.backend.Keys(list)
-	if err != nil {
-		return 0, fmt.Errorf("listing the blobs: %w", err)
+	if len(c.suspects) == 0 {
+		c.suspects = map[ulid.ULID]uint32{} // an emptied map keeps its memory
 	}
-	slices.Sort(keys) // the oldest are the cheapest to delete from a stream
-	previous := c.unwanted
-	c.unwanted = map[string]bool{}
-	for _, key := range keys {
-		if Age(key) <= grace || wanted(key) {
-			continue
+	c.sweeps++
+	listing, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(listingPatience, func() { cancel(context.DeadlineExceeded) })
+	defer watchdog.Stop()
+	for key, err := range c.Store.backend().Keys(listing) {
+		if err != nil {
+			return deleted, fmt.Errorf("listing the blobs: %w", cmp.Or(context.Cause(listing), err))
 		}
-		c.unwanted[key] = true
-		if !previous[key] {
-			continue
+		watchdog.Stop()
+		began := time.Now()
+		id, due := c.examine(key, began.Add(-grace), wanted)
+		work := listingCost + time.Since(began)
+		if due {
+			if err := c.Store.Delete(ctx, key); err != nil {
+				return deleted, err
+			}
+			delete(c.suspects, id)
+			deleted++
+			work += deletingCost
 		}
-		if err := c.delete(ctx, key); err != nil {
-			return deleted, fmt.Errorf("deleting a blob: %w", err)
+		if err := c.pace.rest(ctx, restFactor*work); err != nil {
+			return deleted, err
 		}
-		deleted++
+		watchdog.Reset(listingPatience)
 	}
+	maps.DeleteFunc(c.suspects, func(_ ulid.ULID, sweep uint32) bool { return sweep != c.sweeps }) // they went by other means
 	return deleted, nil
 }
 
-// delete goes round the guard: nobody waits for it, so a slow one must not shut the door.
-func (c *Collector) delete(ctx context.Context, key string) error {
-	ctx, cancel := context.WithTimeout(ctx, unguarded)
-	defer cancel()
-	return c.Store.backend.Delete(ctx, key)
+// examine notes whether a blob is wanted, and reports whether it is due to be deleted.
+func (c *Collector) examine(key string, namedBefore time.Time, wanted func(key string) bool) (id ulid.ULID, due bool) {
+	id, err := ulid.ParseStrict(key)
+	if err != nil || !id.Timestamp().Before(namedBefore) { // it is not ours, or young
+		return id, false
+	}
+	if wanted(key) {
+		delete(c.suspects, id)
+		return id, false
+	}
+	since, suspected := c.suspects[id]
+	if !suspected && len(c.suspects) < mostSuspects {
+		c.suspects[id] = c.sweeps
+	}
+	return id, suspected && since != c.sweeps
+}
+
+// shortestRest makes waking up a small part of the work.
+const shortestRest = 20 * time.Millisecond
+
+// pacer slows background work down.
+type pacer struct{ owed time.Duration }
+
+// rest adds to the rest that is owed, and takes it once it is long enough.
+func (p *pacer) rest(ctx context.Context, d time.Duration) error {
+	p.owed += d
+	if p.owed < shortestRest {
+		return nil
+	}
+	owed := p.owed
+	p.owed = 0
+	return queue.Pause(ctx, owed)
 }

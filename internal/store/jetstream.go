@@ -2,7 +2,11 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"iter"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,13 +25,9 @@ const streamName = "RENDERGATE_BLOBS"
 // The library's object store takes a second synced write for every object and a
 // consumer for every get, and on a cluster may not find an object that was just put.
 type JetStream struct {
-	js      jetstream.JetStream
-	handles atomic.Pointer[handles]
+	js     jetstream.JetStream
+	stream atomic.Pointer[jetstream.Stream]
 }
-
-// handles are the stream twice. Direct gets are much faster, but may come from a
-// replica that lags or hangs. Parts never change, so only a miss needs the leader.
-type handles struct{ direct, leader jetstream.Stream }
 
 // directPatience leaves most of the guard's default stall for asking the leader.
 const directPatience = 500 * time.Millisecond
@@ -47,76 +47,122 @@ func CreateOnJetStream(ctx context.Context, streams queue.Streams) (*JetStream, 
 	return OnJetStream(streams), err
 }
 
-func (b *JetStream) open(ctx context.Context) (*handles, error) {
-	if h := b.handles.Load(); h != nil {
-		return h, nil
+func (b *JetStream) open(ctx context.Context) (jetstream.Stream, error) {
+	if known := b.stream.Load(); known != nil {
+		return *known, nil
 	}
-	direct, err := b.js.Stream(ctx, streamName)
+	stream, err := b.js.Stream(ctx, streamName)
 	if err != nil {
 		return nil, err
 	}
-	leader, err := b.js.Stream(ctx, streamName)
-	if err != nil {
-		return nil, err
-	}
-	leader.CachedInfo().Config.AllowDirect = false // which is what the library goes by
-	b.handles.Store(&handles{direct, leader})
-	return b.handles.Load(), nil
+	b.stream.Store(&stream)
+	return stream, nil
 }
 
 func subject(key string, part int) string { return queue.Blobs + key + "." + strconv.Itoa(part) }
 
-// PartSize fits a message of the default 1 MiB, also in the leader's base64.
-func (*JetStream) PartSize() domain.Bytes { return 512 * domain.KiB }
+func allParts(key string) string { return queue.Blobs + key + ".*" }
+
+// PartSize implements Backend.
+func (*JetStream) PartSize() domain.Bytes { return messagePart }
 
 // Put implements Backend.
-func (b *JetStream) Put(ctx context.Context, key string, part int, data []byte) error {
-	_, err := b.js.Publish(ctx, subject(key, part), data, jetstream.WithRetryAttempts(queue.LeaderRetries))
+func (b *JetStream) Put(ctx context.Context, blob domain.Blob, part int, data []byte) error {
+	_, err := b.js.Publish(ctx, subject(blob.Key, part), data, jetstream.WithRetryAttempts(queue.LeaderRetries))
 	return err
 }
 
 // Get implements Backend.
-func (b *JetStream) Get(ctx context.Context, key string, part int) ([]byte, error) {
-	h, err := b.open(ctx)
+func (b *JetStream) Get(ctx context.Context, blob domain.Blob, part int, _ []byte) ([]byte, error) {
+	m, err := b.latest(ctx, subject(blob.Key, part))
+	return m.Data, err
+}
+
+// message is a part as the stream has it.
+type message struct {
+	Subject string    `json:"subject"`
+	Data    []byte    `json:"data"`
+	Time    time.Time `json:"time"`
+}
+
+// latest returns the last message on a subject. Direct gets are much faster, but may come
+// from a replica that lags or hangs. Parts never change, so only a miss needs the leader.
+func (b *JetStream) latest(ctx context.Context, subject string) (message, error) {
+	stream, err := b.open(ctx)
 	if err != nil {
-		return nil, err
+		return message{}, err
 	}
 	soon, cancel := context.WithTimeout(ctx, directPatience)
 	defer cancel()
-	m, err := h.direct.GetLastMsgForSubject(soon, subject(key, part))
-	if err != nil {
-		m, err = h.leader.GetLastMsgForSubject(ctx, subject(key, part))
+	if m, err := stream.GetLastMsgForSubject(soon, subject); err == nil {
+		return message{Subject: m.Subject, Data: m.Data, Time: m.Time}, nil
 	}
+	answer, err := b.askLeader(ctx, "MSG.GET", map[string]any{"last_by_subj": subject})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, ErrNotFound
+		return message{}, ErrNotFound
 	}
-	if err != nil {
-		return nil, err
-	}
-	return m.Data, nil
+	return answer.Message, err
 }
 
-// Keys implements Backend.
-func (b *JetStream) Keys(ctx context.Context) (keys []string, err error) {
-	stream, err := b.js.Stream(ctx, streamName) // Info would change a shared handle
+// leadersAnswer has the fields that we read of both kinds of answer.
+type leadersAnswer struct {
+	Error   *jetstream.APIError   `json:"error"`
+	Message message               `json:"message"`
+	State   jetstream.StreamState `json:"state"`
+	// Total counts the subjects on all pages.
+	Total int `json:"total"`
+}
+
+// askLeader calls JetStream's API itself. The library has no way to get a message
+// from the leader of a stream that allows direct gets, nor to list one page of subjects.
+func (b *JetStream) askLeader(ctx context.Context, call string, request map[string]any) (answer leadersAnswer, err error) {
+	body, err := json.Marshal(request)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(subject("*", 0)))
+	reply, err := b.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM."+call+"."+streamName, body)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	for name := range info.State.Subjects {
-		keys = append(keys, strings.TrimSuffix(strings.TrimPrefix(name, queue.Blobs), ".0"))
+	if err := json.Unmarshal(reply.Data, &answer); err != nil {
+		return answer, err
 	}
-	return keys, nil
+	if answer.Error != nil {
+		return answer, answer.Error
+	}
+	return answer, nil
+}
+
+// Keys implements Backend. It has one of the server's pages at a time, which are of 100,000
+// keys. The oldest come first, since they are the cheapest to delete from a stream.
+func (b *JetStream) Keys(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for offset := 0; ; {
+			page, err := b.askLeader(ctx, "INFO", map[string]any{"subjects_filter": subject("*", 0), "offset": offset})
+			if err != nil {
+				yield("", err)
+				return
+			}
+			names := slices.Sorted(maps.Keys(page.State.Subjects))
+			offset += len(names)
+			last := len(names) == 0 || offset >= page.Total
+			for _, name := range names {
+				if !yield(strings.TrimSuffix(strings.TrimPrefix(name, queue.Blobs), ".0"), nil) {
+					return
+				}
+			}
+			if last {
+				return
+			}
+		}
+	}
 }
 
 // Delete implements Backend.
 func (b *JetStream) Delete(ctx context.Context, key string) error {
-	h, err := b.open(ctx)
+	stream, err := b.open(ctx)
 	if err != nil {
 		return err
 	}
-	return h.leader.Purge(ctx, jetstream.WithPurgeSubject(queue.Blobs+key+".*"))
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(allParts(key)))
 }

@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -44,7 +46,8 @@ func hanging(ctx context.Context, _ int) error {
 
 func (m *memory) PartSize() domain.Bytes { return m.partSize }
 
-func (m *memory) Put(ctx context.Context, key string, part int, data []byte) error {
+func (m *memory) Put(ctx context.Context, b domain.Blob, part int, data []byte) error {
+	key := b.Key
 	if err := m.before(ctx, part); err != nil {
 		return err
 	}
@@ -57,31 +60,34 @@ func (m *memory) Put(ctx context.Context, key string, part int, data []byte) err
 	return nil
 }
 
-func (m *memory) Get(ctx context.Context, key string, part int) ([]byte, error) {
+func (m *memory) Get(ctx context.Context, b domain.Blob, part int, _ []byte) ([]byte, error) {
 	if err := m.before(ctx, part); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	data, there := m.blobs[key][part]
+	data, there := m.blobs[b.Key][part]
 	if !there {
 		return nil, ErrNotFound
 	}
 	return data, nil
 }
 
-func (m *memory) Keys(ctx context.Context) (keys []string, err error) {
-	m.mu.Lock()
-	for key, parts := range m.blobs {
-		if parts[0] != nil {
-			keys = append(keys, key)
+func (m *memory) Keys(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		if err := m.before(ctx, -1); err != nil {
+			yield("", err)
+			return
+		}
+		m.mu.Lock()
+		keys := slices.Collect(maps.Keys(m.blobs))
+		m.mu.Unlock()
+		for _, key := range keys {
+			if !yield(key, nil) {
+				return
+			}
 		}
 	}
-	m.mu.Unlock()
-	if err := m.before(ctx, -1); err != nil {
-		return nil, err
-	}
-	return keys, nil
 }
 
 func (m *memory) Delete(ctx context.Context, key string) error {

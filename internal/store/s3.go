@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -37,12 +38,12 @@ func CreateOnS3(ctx context.Context, location string) (*S3, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*unguarded)
 	defer cancel()
 	b, err := OnS3(location)
-	key := Name(1).Key
+	probe := Name(1)
 	if err == nil {
-		err = b.Put(ctx, key, 0, []byte{0})
+		err = b.Put(ctx, probe, 0, []byte{0})
 	}
 	if err == nil {
-		err = b.Delete(ctx, key)
+		err = b.Delete(ctx, probe.Key)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--store %s: %w", location, err)
@@ -56,15 +57,15 @@ func (*S3) PartSize() domain.Bytes { return 4 * domain.MiB }
 func (b *S3) name(key string, part int) string { return b.prefix + key + "/" + strconv.Itoa(part) }
 
 // Put implements Backend.
-func (b *S3) Put(ctx context.Context, key string, part int, data []byte) error {
+func (b *S3) Put(ctx context.Context, blob domain.Blob, part int, data []byte) error {
 	options := minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true}
-	_, err := b.client.PutObject(ctx, b.bucket, b.name(key, part), bytes.NewReader(data), int64(len(data)), options)
+	_, err := b.client.PutObject(ctx, b.bucket, b.name(blob.Key, part), bytes.NewReader(data), int64(len(data)), options)
 	return err
 }
 
 // Get implements Backend.
-func (b *S3) Get(ctx context.Context, key string, part int) ([]byte, error) {
-	body, _, _, err := minio.Core{Client: b.client.Client}.GetObject(ctx, b.bucket, b.name(key, part), minio.GetObjectOptions{})
+func (b *S3) Get(ctx context.Context, blob domain.Blob, part int, buffer []byte) ([]byte, error) {
+	body, info, _, err := minio.Core{Client: b.client.Client}.GetObject(ctx, b.bucket, b.name(blob.Key, part), minio.GetObjectOptions{})
 	if s3.Missing(err) {
 		return nil, ErrNotFound
 	}
@@ -72,20 +73,24 @@ func (b *S3) Get(ctx context.Context, key string, part int) ([]byte, error) {
 		return nil, err
 	}
 	defer body.Close()
-	return io.ReadAll(io.LimitReader(body, int64(b.PartSize())+1))
+	if info.Size < 0 || info.Size > int64(b.PartSize()) {
+		return nil, fmt.Errorf("part %d has a length of %d", part, info.Size)
+	}
+	data := sized(buffer, info.Size)
+	_, err = io.ReadFull(body, data)
+	return data, err
 }
 
 // Keys implements Backend.
-func (b *S3) Keys(ctx context.Context) (keys []string, err error) {
-	for object, err := range b.client.List(ctx, b.folder) {
-		if err != nil {
-			return nil, err
-		}
-		if key, first := strings.CutSuffix(object.Key, "/0"); first {
-			keys = append(keys, key)
+func (b *S3) Keys(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for object, err := range b.client.List(ctx, b.folder) {
+			key, first := strings.CutSuffix(object.Key, "/0")
+			if (first || err != nil) && !yield(key, err) {
+				return
+			}
 		}
 	}
-	return keys, nil
 }
 
 // Delete implements Backend. The first part goes last, so that what is left after a failure is still listed.

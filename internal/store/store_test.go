@@ -31,6 +31,33 @@ func put(t *testing.T, s *Store, size domain.Bytes) (domain.Blob, []byte) {
 	return blob, data
 }
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantBlob(t *testing.T, s *Store, blob domain.Blob, want []byte) {
+	t.Helper()
+	if got, err := s.Read(t.Context(), blob); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("a blob of %d bytes reads as %d others: %v", len(want), len(got), err)
+	}
+}
+
+func wantKeys(t *testing.T, b Backend, want ...string) {
+	t.Helper()
+	var got []string
+	for key, err := range b.Keys(t.Context()) {
+		must(t, err)
+		got = append(got, key)
+	}
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("the keys are %q, want %q", got, want)
+	}
+}
+
 // backends are those that must keep the contract.
 var backends = map[string]func(*testing.T) Backend{
 	"jetstream": func(t *testing.T) Backend {
@@ -40,6 +67,8 @@ var backends = map[string]func(*testing.T) Backend{
 		}
 		return b
 	},
+	"files":  func(t *testing.T) Backend { return newFiles(t) },
+	"served": func(t *testing.T) Backend { return servedFrom(t, newFiles(t)) },
 	"s3": func(t *testing.T) Backend {
 		s3test.Use(t, s3test.Start(t, "blobs"))
 		b, err := CreateOnS3(t.Context(), "s3://blobs/a folder")
@@ -61,13 +90,14 @@ func onEach(t *testing.T, test func(t *testing.T, s *Store, part domain.Bytes)) 
 
 func TestBlobsComeBackWholeAtEverySizeAroundAPart(t *testing.T) {
 	onEach(t, func(t *testing.T, s *Store, part domain.Bytes) {
-		for _, size := range []domain.Bytes{1, part - 1, part, 2*part + 1} {
+		for _, size := range []domain.Bytes{1, smallPart, smallPart + 1, part - 1, part, 2*part + 1} {
 			blob, data := put(t, s, size)
 			var got bytes.Buffer
 			err := errors.Join(s.Put(t.Context(), blob, bytes.NewReader(data)), s.Check(t.Context(), blob), s.Get(t.Context(), blob, &got))
 			if err != nil || !bytes.Equal(got.Bytes(), data) {
 				t.Errorf("%d bytes: got %d, %v", size, got.Len(), err)
 			}
+			wantBlob(t, s, blob, data)
 		}
 	})
 }
@@ -97,27 +127,32 @@ func TestOnlyWhatIsOldAndUnwantedTwiceIsCollected(t *testing.T) {
 }
 
 func TestDeleteTakesEveryPartOfOneBlobAndKeysNamesEachBlobOnce(t *testing.T) {
+	onEach(t, func(t *testing.T, s *Store, part domain.Bytes) {
+		gone, _ := put(t, s, 2*part+1)
+		kept, data := put(t, s, 2*part+1)
+		for range 2 {
+			must(t, s.Delete(t.Context(), gone.Key))
+		}
+		for part := range 3 {
+			if _, err := s.backend().Get(t.Context(), gone, part, nil); !errors.Is(err, ErrNotFound) {
+				t.Errorf("part %d of the deleted blob: %v", part, err)
+			}
+		}
+		wantBlob(t, s, kept, data)
+		wantKeys(t, s.backend(), kept.Key)
+	})
+}
+
+func TestDeletingAnEmptyKeyOrAWildcardTakesNothing(t *testing.T) {
 	onEach(t, func(t *testing.T, s *Store, _ domain.Bytes) {
-		for _, key := range []string{"A", "AB"} {
-			for part := range 11 {
-				if err := s.backend.Put(t.Context(), key, part, []byte{1}); err != nil {
-					t.Fatal(err)
-				}
+		kept, data := put(t, s, 10)
+		must(t, s.Delete(t.Context(), ""))
+		for _, key := range []string{"*", ">", "."} {
+			if s.Delete(t.Context(), key) == nil {
+				t.Errorf("%q was taken for a key", key)
 			}
 		}
-		if err := s.backend.Delete(t.Context(), "A"); err != nil {
-			t.Fatal(err)
-		}
-		for part := range 11 {
-			_, gone := s.backend.Get(t.Context(), "A", part)
-			_, there := s.backend.Get(t.Context(), "AB", part)
-			if !errors.Is(gone, ErrNotFound) || there != nil {
-				t.Errorf("part %d of the deleted blob: %v; of the other: %v", part, gone, there)
-			}
-		}
-		if keys, err := s.backend.Keys(t.Context()); err != nil || !slices.Equal(keys, []string{"AB"}) {
-			t.Errorf("got %q, %v", keys, err)
-		}
+		wantBlob(t, s, kept, data)
 	})
 }
 
@@ -131,14 +166,11 @@ func (lagging) GetLastMsgForSubject(context.Context, string) (*jetstream.RawStre
 func TestAReplicaThatLagsDoesNotMakeABlobMissing(t *testing.T) {
 	backend := backends["jetstream"](t).(*JetStream)
 	s := New(backend, nil)
-	blob, _ := put(t, s, 10)
-	h, err := backend.open(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	h.direct = lagging{}
-	if err := s.Check(t.Context(), blob); err != nil || h.leader.CachedInfo().Config.AllowDirect {
-		t.Errorf("the leader was not asked: %v", err)
+	blob, data := put(t, s, messagePart+1)
+	backend.stream.Store(new(jetstream.Stream(lagging{})))
+	wantBlob(t, s, blob, data)
+	if err := s.Check(t.Context(), Name(1)); !errors.Is(err, ErrNotFound) {
+		t.Errorf("one that the leader lacks too: %v", err)
 	}
 }
 

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/queue"
+)
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkTinyBlobs takes the CPU time of the store's part in a tiny job, on the embedded server:
+// a scheduler puts a model, a worker gets it and puts a picture, and both are deleted.
+func BenchmarkTinyBlobs(b *testing.B) {
+	const jobs = 1000
+	log := slog.New(slog.DiscardHandler)
+	server, err := queue.Embed(b.TempDir(), "127.0.0.1:0", &queue.Credentials{}, log)
+	must(b, err)
+	b.Cleanup(server.Stop)
+	near, err := server.Connect(b.Context(), "scheduler", log)
+	must(b, err)
+	b.Cleanup(near.Conn().Close)
+	far, err := new(queue.Credentials).At(server.URL).Connect(b.Context(), "worker", log)
+	must(b, err)
+	b.Cleanup(far.Conn().Close)
+	files, err := OpenFiles(b.Context(), queue.Streams{JetStream: near, Log: log}, b.TempDir(), plenty)
+	must(b, err)
+	servedFrom(b, files)
+
+	data := bytes.NewReader(make([]byte, 2*domain.KiB))
+	cost := func(backend Backend, location string) float64 {
+		scheduler := New(backend, newGuard())
+		worker, err := NewPlaces(far).At(location)
+		must(b, err)
+		began := cpuTime(b)
+		for range jobs {
+			model, picture := Name(2*domain.KiB), Name(2*domain.KiB)
+			must(b, scheduler.Put(b.Context(), model, data))
+			must(b, worker.Get(b.Context(), model, io.Discard))
+			must(b, worker.Put(b.Context(), picture, data))
+			must(b, scheduler.Delete(b.Context(), model.Key))
+			must(b, scheduler.Delete(b.Context(), picture.Key))
+		}
+		return float64((cpuTime(b) - began).Microseconds()) / jobs
+	}
+	b.ReportMetric(cost(files, domain.StoreInFiles), "files-µs/job")
+	b.ReportMetric(cost(OnJetStream(near), ""), "stream-µs/job")
+}
+
+// BenchmarkSweepAMillion lists a million files, none of which is wanted.
+func BenchmarkSweepAMillion(b *testing.B) {
+	const blobs, linksEach = 1_000_000, 50_000 // links are much quicker to make than files, but ext4 allows only 65,000
+	f := newFiles(b)
+	var original string
+	for i := range blobs {
+		blob := Name(1)
+		path, err := f.folder.path(blob.Key)
+		must(b, err)
+		if i%linksEach == 0 {
+			original = path
+			must(b, f.folder.write(blob, 0, []byte{0}))
+		} else {
+			must(b, syscall.Link(original, path))
+		}
+	}
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / float64(domain.MiB)
+	}
+	c := &Collector{Store: New(f, nil)}
+	before, began, busy := heap(), time.Now(), cpuTime(b)
+	_, err := c.Sweep(b.Context(), 0, func(string) bool { return false })
+	must(b, err)
+	took := time.Since(began)
+	share, kept := float64(cpuTime(b)-busy)/float64(took), heap()-before
+	runtime.KeepAlive(c)
+	b.ReportMetric(took.Seconds(), "s/sweep")
+	b.ReportMetric(share, "cores")
+	b.ReportMetric(kept, "heap-MiB")
+	if share > 0.25 || kept > 16 {
+		b.Errorf("it took %.2f of a core and %.0f MiB, want at most 0.25 and 16", share, kept)
+	}
+}
