@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/engine"
 	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/store"
@@ -48,7 +49,7 @@ func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log
 		hub:     s.Events,
 		metrics: j.metrics,
 		log:     log,
-		store:   config.Store,
+		orders:  newOrderSender(j, stored.place, log),
 		writing: semaphore.NewWeighted(maxWrites),
 	}
 	b.sharer = &sharer{
@@ -85,6 +86,11 @@ func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log
 }
 
 func (b *background) run(ctx context.Context) error {
+	stopKeeping, err := b.loop.orders.place.start()
+	if err != nil {
+		return err
+	}
+	defer stopKeeping()
 	stop, err := b.listen()
 	defer stop()
 	if err != nil {
@@ -155,7 +161,7 @@ func (b *background) listen() (stop func(), err error) {
 		all = append(all, sub)
 		err = errors.Join(err, failed)
 	}
-	keep(queue.Listen(s.nc, queue.Reports, b.log, b.journal.driver.observe))
+	keep(queue.Listen(s.nc, queue.Reports, b.log, b.hearReport))
 	keep(queue.Listen(s.nc, queue.Pulses, b.log, b.chronicler.hearPulse))
 	keep(queue.Listen(s.nc, queue.Advice, b.log, s.Events.Advise))
 	keep(s.nc.Subscribe(queue.Releases, s.Fleet.answerRelease))
@@ -165,6 +171,11 @@ func (b *background) listen() (stop func(), err error) {
 			_ = sub.Unsubscribe() // it fails only if there is nothing to undo
 		}
 	}, err
+}
+
+func (b *background) hearReport(r *domain.Report) {
+	b.loop.orders.hear(r)
+	b.journal.driver.observe(r)
 }
 
 // every calls f at an interval, until ctx ends.

@@ -47,3 +47,6 @@ func (s *Scheduler) Sweep(ctx context.Context) error {
 	}
 	return own.sweep(ctx, time.Hour)
 }
+
+// Location returns where workers are told that the blobs are.
+func (s *Scheduler) Location() string { return s.background.loop.orders.place.location() }

@@ -38,8 +38,7 @@ type loop struct {
 	hub     *notify.Hub
 	metrics *monitor.Metrics
 	log     *slog.Logger
-	// store is where workers find the blobs.
-	store   string
+	orders  *orderSender
 	writing *semaphore.Weighted
 
 	// As of the last step:
@@ -50,6 +49,7 @@ type loop struct {
 func (l *loop) run(ctx context.Context) {
 	var writes sync.WaitGroup
 	defer writes.Wait()
+	defer l.orders.lending.Wait()
 	timer := time.NewTimer(tick)
 	defer timer.Stop()
 	for {
@@ -57,8 +57,7 @@ func (l *loop) run(ctx context.Context) {
 		timer.Reset(next)
 		l.noteBreakers()
 		for worker, orders := range effects.Orders {
-			orders.Store = l.store
-			_ = queue.SendOrders(l.nc, worker, *orders) // orders are repeated until they are followed
+			l.orders.send(ctx, worker, *orders)
 		}
 		for _, settled := range effects.Outcomes {
 			l.metrics.CountAttempt(settled)

@@ -47,7 +47,7 @@ type Config struct {
 	Embedded bool
 	// Replicas is for new streams; 0 chooses.
 	Replicas int
-	// Store is an s3:// folder for the blobs; empty keeps them in JetStream.
+	// Store is an s3:// folder for the blobs; empty keeps them in files if Embedded, and otherwise with the NATS server.
 	Store string
 }
 

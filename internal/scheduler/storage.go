@@ -1,9 +1,7 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -19,10 +17,11 @@ import (
 	"github.com/rendergate/rendergate/internal/store"
 )
 
-// storage is everything that a scheduler keeps in JetStream or in S3.
+// storage is everything that a scheduler keeps in JetStream, in files or in S3.
 type storage struct {
 	records  *queue.Records
 	blobs    *store.Store
+	place    *blobPlace
 	guard    *store.Guard
 	state    *queue.Documents
 	lease    *lease
@@ -47,10 +46,11 @@ func openStorage(ctx context.Context, js jetstream.JetStream, config Config, d *
 	if err != nil {
 		return nil, err
 	}
-	s.blobs, err = s.openBlobs(ctx, streams, documents, config.Store)
+	s.place, err = s.openBlobs(ctx, streams, documents, config)
 	if err != nil {
 		return nil, err
 	}
+	s.blobs = s.place.store
 	s.history, err = history.Open(ctx, streams)
 	if err != nil {
 		return nil, err
@@ -82,31 +82,4 @@ func (s *storage) settingsConfig(config Config, d *driver) settings.Config {
 			d.change(func(e *engine.Engine, _ time.Time) { e.SetControls(c) })
 		},
 	}
-}
-
-// openBlobs refuses to look for the blobs elsewhere than where they are.
-func (s *storage) openBlobs(ctx context.Context, streams queue.Streams, documents *queue.Documents, place string) (*store.Store, error) {
-	var backend store.Backend
-	var err error
-	if place == "" {
-		backend, err = store.CreateOnJetStream(ctx, streams)
-	} else {
-		backend, err = store.CreateOnS3(ctx, place)
-	}
-	if err != nil {
-		return nil, err
-	}
-	_, err = queue.Update(ctx, documents, "store", func(at *string) (bool, error) {
-		if *at == place {
-			return false, nil
-		}
-		empty, err := s.records.Empty(ctx)
-		if err == nil && !empty {
-			err = fmt.Errorf("--store: the stored jobs and models have their files in %s; it can change only once none are left",
-				cmp.Or(*at, "JetStream"))
-		}
-		*at = place
-		return true, err
-	})
-	return store.New(backend, s.guard), err
 }

@@ -112,7 +112,7 @@ func (a *attempt) probe(ctx context.Context) (render.Result, error) {
 }
 
 func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error) {
-	blobs, err := a.stores.at(a.storeAt)
+	blobs, err := a.stores.At(a.storeAt)
 	if err != nil {
 		return out, err
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,31 +20,14 @@ import (
 	"github.com/rendergate/rendergate/internal/store"
 )
 
-// stores opens the stores that the scheduler names, each once.
+// stores are those that the scheduler may name, and the connection on which it does.
 type stores struct {
+	*store.Places
 	nc *nats.Conn
-
-	// No other lock is held with mu.
-	mu sync.Mutex
-	// open is by location; the empty one is JetStream.
-	open map[string]*store.Store
 }
 
 func newStores(js jetstream.JetStream) *stores {
-	return &stores{nc: js.Conn(), open: map[string]*store.Store{"": store.New(store.OnJetStream(js), nil)}}
-}
-
-func (s *stores) at(location string) (*store.Store, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open[location] == nil {
-		backend, err := store.OnS3(location)
-		if err != nil {
-			return nil, err
-		}
-		s.open[location] = store.New(backend, nil)
-	}
-	return s.open[location], nil
+	return &stores{Places: store.NewPlaces(js), nc: js.Conn()}
 }
 
 const (

@@ -184,6 +184,7 @@ func (w *Worker) snapshot() *domain.Report {
 		Worker:   w.id,
 		Host:     w.shop.machine.hostname,
 		Cluster:  w.shop.config.Cluster,
+		Files:    true,
 		TotalRAM: w.shop.machine.budget,
 	}
 	w.roster.report(r)

@@ -31,7 +31,7 @@ type Scheduler struct {
 	NATS         string      `name:"nats" placeholder:"URL" help:"Use this NATS server, or these with commas between, in place of the embedded one."`
 	NATSListen   string      `name:"nats-listen" default:"127.0.0.1:4222" placeholder:"ADDR" help:"Address of the embedded NATS server (${default})."`
 	NATSReplicas int         `name:"nats-replicas" placeholder:"N" help:"Copies of each new stream. The default is 3 on a cluster."`
-	Store        string      `placeholder:"s3://BUCKET/FOLDER" help:"Keep models and pictures there, and not in JetStream. Schedulers and workers need the AWS variables."`
+	Store        string      `placeholder:"s3://BUCKET/FOLDER" help:"Keep models and pictures there, and not with the NATS server. Schedulers and workers need the AWS variables."`
 	TLSCert      string      `name:"tls-cert" type:"existingfile" and:"tls" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
 	TLSKey       string      `name:"tls-key" type:"existingfile" and:"tls" placeholder:"FILE" help:"Its private key."`
 	MinFree      domain.Size `placeholder:"SIZE" help:"Refuse new work when the data folder's disk has less left. The default is a tenth of it, up to 1GiB."`

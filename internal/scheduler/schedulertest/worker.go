@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"image"
 	"image/png"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -23,11 +25,13 @@ const reportEvery = 10 * time.Millisecond
 
 // Worker speaks a worker's side of the protocol, for one 8 GiB GPU, and renders nothing.
 type Worker struct {
-	nc    *nats.Conn
-	blobs *store.Store
+	nc     *nats.Conn
+	places *store.Places
 
 	mu     sync.Mutex
 	report domain.Report
+	// location is where the latest orders said that the blobs are.
+	location string
 	// verdict ends each attempt as soon as it starts. While it is empty, attempts stay active.
 	verdict domain.Verdict
 	reason  *domain.Reason
@@ -43,20 +47,27 @@ func Picture(view domain.Picture) []byte {
 	return data.Bytes()
 }
 
+// OfTheRelease is an option for a worker that cannot fetch files, as the last release's cannot.
+func OfTheRelease(r *domain.Report) { r.Files = false }
+
 // AddWorker starts a worker that stops with the test. Its GPU's UUID is its name
 // and "-gpu". A scheduler must have started, to create the store.
-func (b *Broker) AddWorker(name, cluster string) *Worker {
+func (b *Broker) AddWorker(name, cluster string, options ...func(*domain.Report)) *Worker {
 	b.t.Helper()
 	js := b.Connect()
-	w := &Worker{nc: js.Conn(), blobs: store.New(store.OnJetStream(js), nil), verdict: domain.Rendered}
+	w := &Worker{nc: js.Conn(), places: store.NewPlaces(js), verdict: domain.Rendered}
 	w.report = domain.Report{
 		Worker:   name,
 		Host:     name + "-host",
 		Cluster:  cluster,
 		Renderer: domain.Renderer{Name: domain.RendererGL, Version: "1"},
+		Files:    true,
 		TotalRAM: 64 * domain.GiB,
 		FreeRAM:  64 * domain.GiB,
 		Devices:  []domain.Device{{UUID: name + "-gpu", Kind: domain.GPU, Total: 8 * domain.GiB, Free: 8 * domain.GiB}},
+	}
+	for _, option := range options {
+		option(&w.report)
 	}
 	if _, err := queue.Listen(w.nc, queue.Orders(name), b.log, w.obey); err != nil {
 		b.t.Fatal(err)
@@ -111,6 +122,7 @@ func (w *Worker) obey(orders *domain.Orders) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	r := &w.report
+	w.location = orders.Store
 	r.Active = slices.DeleteFunc(r.Active, func(a domain.Active) bool { return slices.Contains(orders.Drop, a.Attempt) })
 	r.Ended = slices.DeleteFunc(r.Ended, func(o domain.Outcome) bool { return slices.Contains(orders.Drop, o.Attempt) })
 	for _, a := range orders.Start {
@@ -153,13 +165,33 @@ func (w *Worker) end(a *domain.Assignment) domain.Outcome {
 	if w.verdict != domain.Rendered {
 		return out
 	}
+	results, err := w.transfer(a)
+	if err != nil {
+		return domain.Outcome{Attempt: a.Attempt, Verdict: domain.ClusterFault, Reason: domain.Because(api.CodeClusterFault, "%v", err)}
+	}
+	out.Results = results
+	return out
+}
+
+// transfer fetches an attempt's model, and delivers its pictures.
+func (w *Worker) transfer(a *domain.Assignment) (results []domain.Result, err error) {
+	if w.location == domain.StoreInFiles && !w.report.Files {
+		return nil, fmt.Errorf("%q is not a location such as s3://bucket/folder", w.location)
+	}
+	blobs, err := w.places.At(w.location)
+	if err != nil {
+		return nil, err
+	}
+	if err := blobs.Get(context.Background(), a.Model, io.Discard); err != nil {
+		return nil, err
+	}
 	for _, view := range a.Views {
 		data := Picture(view)
 		blob := store.Name(domain.Bytes(len(data)))
-		if err := w.blobs.Put(context.Background(), blob, bytes.NewReader(data)); err != nil {
-			return domain.Outcome{Attempt: a.Attempt, Verdict: domain.ClusterFault, Reason: domain.Because(api.CodeClusterFault, "%v", err)}
+		if err := blobs.Put(context.Background(), blob, bytes.NewReader(data)); err != nil {
+			return nil, err
 		}
-		out.Results = append(out.Results, domain.Result{Blob: blob, Format: domain.FormatPNG, Width: view.Width, Height: view.Height})
+		results = append(results, domain.Result{Blob: blob, Format: domain.FormatPNG, Width: view.Width, Height: view.Height})
 	}
-	return out
+	return results, nil
 }
