@@ -107,4 +107,5 @@ type Quarantined struct {
 	Cluster string    `json:"cluster"`
 	Reason  string    `json:"reason"`
 	Since   time.Time `json:"since"`
+	Tenant  string    `json:"tenant,omitempty" doc:"Whose jobs are refused; absent if every tenant's are"`
 }

@@ -100,6 +100,8 @@ type Job struct {
 	Priority Priority          `json:"priority"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Model    Model             `json:"model"`
+	// Edition is the version of a model that is registered by its source, and empty for any other.
+	Edition string `json:"edition,omitempty"`
 	// Source is where the model lives. Model has no blob then, unless it had to be stored.
 	Source *Source `json:"source,omitempty"`
 	// Views has at least one. Outputs has one for each, or none.
@@ -182,6 +184,7 @@ func (j *Job) Again(id string) *Job {
 		Priority: j.Priority,
 		Labels:   j.Labels,
 		Model:    j.Model,
+		Edition:  j.Edition,
 		Source:   j.Source,
 		Views:    j.Views,
 		Outputs:  j.Outputs,

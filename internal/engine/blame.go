@@ -90,11 +90,7 @@ func (j *judge) review(en *entry, out *domain.Outcome) *domain.Outcome {
 	if models == nil {
 		return out
 	}
-	for _, model := range models {
-		if who := (suspect{c.name, model}); j.quarantine.refusal(who) == nil {
-			j.quarantine.acquit(who)
-		}
-	}
+	j.quarantine.excuse(c.name, models)
 	reviewed := *out
 	reviewed.Verdict = domain.ClusterFault
 	reviewed.Reason = domain.Because(api.CodeClusterFault, "%s, and other models fail in the same way", why.Message)
@@ -102,9 +98,9 @@ func (j *judge) review(en *entry, out *domain.Outcome) *domain.Outcome {
 	return &reviewed
 }
 
-// proves reports whether an earlier job, which may be nil, drew as much with the same renderer.
+// proves reports whether an earlier job, which may be nil, drew as much of the same edition with the same renderer.
 func proves(drawn, job *domain.Job) bool {
-	return drawn != nil && drawn.Renderer == job.Renderer && pixels(drawn) >= pixels(job)
+	return drawn != nil && drawn.Edition == job.Edition && drawn.Renderer == job.Renderer && pixels(drawn) >= pixels(job)
 }
 
 func pixels(job *domain.Job) (sum int64) {

@@ -28,13 +28,13 @@ type group struct {
 }
 
 type groupKey struct {
-	tenant, model, cluster string
-	first                  domain.Picture
-	rest                   string
+	tenant, model, edition, cluster string
+	first                           domain.Picture
+	rest                            string
 }
 
 func groupKeyOf(job *domain.Job, cluster string) groupKey {
-	key := groupKey{tenant: job.Tenant, model: job.Model.SHA256, cluster: cluster, first: job.Views[0]}
+	key := groupKey{tenant: job.Tenant, model: job.Model.SHA256, edition: job.Edition, cluster: cluster, first: job.Views[0]}
 	if len(job.Views) > 1 {
 		key.rest = fmt.Sprintf("%#v", job.Views[1:])
 	}

@@ -27,7 +27,7 @@ import (
 //	drain NAME...             drain these devices or workers, and no others
 //	worker NAME gpus=(A,B)    add a worker with cards of 8 GiB; also cluster, renderer, max-vram, keep-free
 //	gpu NAME                  change a card: others=SIZE, fault=TEXT
-//	submit ID...              also tenant, cluster, priority, deadline, model, textures=SIZE, file=SIZE, triangles, azimuth
+//	submit ID...              also tenant, cluster, priority, deadline, model, edition, cache=false, textures=SIZE, file=SIZE, triangles, azimuth
 //	end ID... as=VERDICT      end the attempts that workers hold; "probe" is the probe. Also took=DURATION, and as=timeout
 //	silence NAME, resume NAME cut a worker off, and connect it again
 //	advance DURATION          let time pass
@@ -207,7 +207,7 @@ func (s *story) submit(id string) {
 	textures, model := s.size("textures", "100MiB"), s.arg("model", id)
 	job := &domain.Job{
 		ID: id, State: api.Queued, Tenant: s.arg("tenant", "default"), Cluster: s.arg("cluster", ""), Priority: options.Priority, Views: options.Views,
-		Labels: options.Labels, Outputs: options.Outputs,
+		Labels: options.Labels, Outputs: options.Outputs, Edition: s.arg("edition", ""), Uncached: s.arg("cache", "") == "false",
 		Model: domain.Model{SHA256: model, Blob: domain.Blob{Key: model, Size: s.size("file", "0")}}, Profile: domain.Profile{Textures: domain.Footprint{All: textures, Drawn: textures}},
 		Patience: options.Patience, Created: s.now, Deadline: s.now.Add(options.Patience),
 	}

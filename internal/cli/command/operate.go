@@ -95,9 +95,10 @@ func (c *quarantineCmd) Run(ctx context.Context, out *console.Console) error {
 		return err
 	}
 	return out.Show(c.JSON, list, func(w io.Writer) {
-		fmt.Fprintln(w, "MODEL\tCLUSTER\tSINCE\tREASON")
+		fmt.Fprintln(w, "MODEL\tCLUSTER\tTENANT\tSINCE\tREASON")
 		for _, m := range list.Models {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", m.Model, m.Cluster, m.Since.Local().Format(time.DateTime), console.Plain(m.Reason))
+			tenant, since := console.Plain(cmp.Or(m.Tenant, "(all)")), m.Since.Local().Format(time.DateTime)
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", m.Model, m.Cluster, tenant, since, console.Plain(m.Reason))
 		}
 	})
 }
