@@ -36,6 +36,7 @@ type Paused struct {
 type Origin struct {
 	Origin  string  `json:"origin"`
 	Breaker Breaker `json:"breaker"`
+	Tenant  string  `json:"tenant,omitempty" doc:"Whose calls fail; each tenant has a breaker of its own"`
 }
 
 // The types of a Webhook.

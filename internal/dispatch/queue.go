@@ -44,10 +44,12 @@ type Item struct {
 	// waits is what stopped it in round number seen.
 	waits api.Code
 	seen  uint64
-	// earmarkedSince is when it began to earmark a device, or zero if it has none.
-	// earmarkedUntil is when it was last expected to start there.
-	earmarkedSince, earmarkedUntil time.Time
+	// earmarked is nil unless it earmarks a device.
+	earmarked *earmarking
 }
+
+// earmarking is since when a job has earmarked a device, and when it was last expected to start there.
+type earmarking struct{ since, until time.Time }
 
 func compareItems(a, b *Item) int {
 	if a.Rank != b.Rank {
@@ -95,6 +97,10 @@ type Queue struct {
 	owed       domain.Work
 	earmarkers []*Item
 	round      uint64
+
+	// lineup is the last that was made. changes counts the jobs that have come or gone since, and the rounds.
+	lineup  *Lineup
+	changes int
 }
 
 type class struct {
@@ -138,6 +144,7 @@ func (q *Queue) join(it *Item) *flow {
 	}
 	f.work += it.Charge
 	c.size++
+	q.changes++
 	return f
 }
 
@@ -161,30 +168,34 @@ func (q *Queue) Remove(it *Item) {
 	}
 	f.work -= it.Charge
 	c.size--
-	it.earmarkedSince = time.Time{}
+	q.changes++
+	it.earmarked = nil
 }
 
-// Replace swaps the queue's jobs for others, or for the same with new ranks.
-// Tenants keep their standing, and jobs their earmarks.
-func (q *Queue) Replace(items []*Item) {
+// Replace swaps one tenant's jobs for others, or for the same with new ranks.
+// The tenant keeps its standing, and jobs their earmarks.
+func (q *Queue) Replace(tenant string, items []*Item) {
 	for p := range q.classes {
-		q.classes[p].size = 0
-		for _, f := range q.classes[p].flows {
-			q.classes[p].wake(f)
+		c := &q.classes[p]
+		if f := c.flows[tenant]; f != nil {
+			c.wake(f)
+			c.size -= len(f.items)
+			q.changes += len(f.items)
 			clear(f.items)
 			f.items = f.items[:0]
 			f.work = 0
 		}
 	}
 	slices.SortFunc(items, compareItems)
-	q.earmarkers = q.earmarkers[:0]
+	q.earmarkers = slices.DeleteFunc(q.earmarkers, func(it *Item) bool { return it.Job.Tenant == tenant })
 	for _, it := range items {
 		f := q.join(it)
 		f.items = append(f.items, it)
-		if !it.earmarkedSince.IsZero() {
+		if it.earmarked != nil {
 			q.earmarkers = append(q.earmarkers, it)
 		}
 	}
+	slices.SortFunc(q.earmarkers, compareItems)
 }
 
 // Len returns the number of jobs of one priority.

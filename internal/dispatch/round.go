@@ -56,6 +56,7 @@ func Round(now time.Time, pools []*Pool) (starts []Start) {
 	for _, p := range pools {
 		q := p.Queue
 		q.round++
+		q.changes++
 		p.now = now
 		p.starts = &starts
 		p.earmarkers = q.earmarkers
@@ -88,7 +89,7 @@ func Round(now time.Time, pools []*Pool) (starts []Start) {
 // resume gives the jobs that earmarked a device in the last round their turn again.
 func (p *Pool) resume(priority domain.Priority) {
 	for _, it := range p.earmarkers {
-		if it.Job.Priority == priority && !it.earmarkedSince.IsZero() && it.seen != p.Queue.round {
+		if it.Job.Priority == priority && it.earmarked != nil && it.seen != p.Queue.round {
 			p.try(it, true)
 		}
 	}
@@ -154,10 +155,10 @@ func (p *Pool) anySlot() bool {
 
 // try starts a job on the next device that has room, or notes why none has.
 func (p *Pool) try(it *Item, mayEarmark bool) {
-	earmarkedSince := it.earmarkedSince
+	earmarked := it.earmarked
 	it.seen = p.Queue.round
 	it.waits = api.CodeWaitingForDevice
-	it.earmarkedSince = time.Time{}
+	it.earmarked = nil
 	if !p.now.Before(it.Job.Deadline) {
 		return
 	}
@@ -193,7 +194,7 @@ func (p *Pool) try(it *Item, mayEarmark bool) {
 	}
 	p.Saturated = p.Saturated || it.waits != api.CodeWaitingForDevice
 	if best.device != nil {
-		p.earmark(it, &best, earmarkedSince)
+		p.earmark(it, &best, earmarked)
 	}
 }
 
@@ -205,16 +206,16 @@ type opening struct {
 	ram domain.Bytes
 }
 
-// earmark keeps an opening for a job. since is zero unless it had one in the last round.
-func (p *Pool) earmark(it *Item, o *opening, since time.Time) {
-	mark := o.earmark
-	if since.IsZero() {
-		since = p.now
-	} else if p.now.Sub(since) > earmarkPatience && it.earmarkedUntil.Before(mark.until) {
-		mark.until = it.earmarkedUntil
+// earmark keeps an opening for a job. last is nil unless it had one in the last round.
+func (p *Pool) earmark(it *Item, o *opening, last *earmarking) {
+	mark, since := o.earmark, p.now
+	if last != nil {
+		since = last.since
 	}
-	it.earmarkedSince = since
-	it.earmarkedUntil = mark.until
+	if p.now.Sub(since) > earmarkPatience && last.until.Before(mark.until) {
+		mark.until = last.until
+	}
+	it.earmarked = &earmarking{since: since, until: mark.until}
 	o.device.Card.earmark = &mark
 	*o.device.RAM -= o.ram // or jobs on the worker's other devices would take it
 	p.Queue.earmarkers = append(p.Queue.earmarkers, it)

@@ -1,6 +1,10 @@
 package domain
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // Controls are what operators have switched by hand.
 type Controls struct {
@@ -29,9 +33,42 @@ type Pause struct {
 	Labels map[string]string `json:"labels"`
 }
 
-// Covers reports whether a job is paused by it.
-func (p Pause) Covers(job *Job) bool {
-	return (p.Tenant == "" || p.Tenant == job.Tenant) && job.Labelled(p.Labels)
+// Equal reports whether two pauses are the same.
+func (p Pause) Equal(other Pause) bool {
+	return p.Tenant == other.Tenant && maps.Equal(p.Labels, other.Labels)
+}
+
+// Pauses is by tenant. Those of no tenant cover all.
+type Pauses map[string][]Pause
+
+// Pauses returns the pauses by tenant.
+func (c *Controls) Pauses() Pauses {
+	all := Pauses{}
+	for _, p := range c.Paused {
+		all[p.Tenant] = append(all[p.Tenant], p)
+	}
+	return all
+}
+
+// Cover reports whether a job is paused.
+func (all Pauses) Cover(job *Job) bool {
+	covers := func(p Pause) bool { return job.Labelled(p.Labels) }
+	return slices.ContainsFunc(all[job.Tenant], covers) || slices.ContainsFunc(all[""], covers)
+}
+
+// ChangedSince returns the tenants whose pauses are not what they were.
+func (all Pauses) ChangedSince(old Pauses) (tenants []string) {
+	for tenant, pauses := range all {
+		if !slices.EqualFunc(pauses, old[tenant], Pause.Equal) {
+			tenants = append(tenants, tenant)
+		}
+	}
+	for tenant := range old {
+		if all[tenant] == nil {
+			tenants = append(tenants, tenant)
+		}
+	}
+	return tenants
 }
 
 // SlotOverride gives each device of a cluster a number of slots, and lifts every other

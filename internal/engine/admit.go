@@ -139,7 +139,7 @@ func (d *door) ask(c *cluster, job domain.Job) (*domain.Job, *domain.Reason) {
 
 	fit := d.prices.bestFit(c.kinds, &job, &quote{})
 	terms := terms{
-		parked:  fit.crowdedOut() || d.ledger.blocked(&job) != nil,
+		parked:  fit.crowdedOut() || d.ledger.blockOf(&job) != unblocked,
 		follows: d.ledger.duplicates.leadFor(&job, c.name) != nil,
 	}
 	job.Cost = fit.shownCost()

@@ -18,10 +18,30 @@ const (
 	repriceSpacing = 200 * time.Microsecond
 )
 
-// blocked returns why a job may not start, wherever there is room, or nil. It is
-// then parked, and so takes neither a device nor room in the bucket.
+// block is what keeps a job from starting, wherever there is room. Such a job is
+// parked, and so takes neither a device nor room in the bucket.
+type block uint8
+
+const (
+	unblocked block = iota
+	blockedByPause
+	blockedByOrigin
+)
+
+func (l *ledger) blockOf(job *domain.Job) block {
+	switch {
+	case l.settings.pauses.Cover(job):
+		return blockedByPause
+	case l.origins.blocking(job) != nil:
+		return blockedByOrigin
+	default:
+		return unblocked
+	}
+}
+
+// blocked returns why a job is blocked, or nil.
 func (l *ledger) blocked(job *domain.Job) *domain.Reason {
-	if l.settings.paused(job) {
+	if l.settings.pauses.Cover(job) {
 		return domain.Because(api.CodePaused, "it is paused by its labels, until `rendergate jobs resume`")
 	}
 	return l.origins.blocking(job)
@@ -32,7 +52,8 @@ func (l *ledger) blocked(job *domain.Job) *domain.Reason {
 func (l *ledger) appraise(en *entry) {
 	job := en.job
 	fit := l.prices.bestFit(en.cluster.kinds, job, &en.quote)
-	en.parked = fit.crowdedOut() || l.blocked(job) != nil
+	en.block = l.blockOf(job)
+	en.parked = fit.crowdedOut() || en.block != unblocked
 
 	headStart := l.settings.rules.Interactive.Wait / headStartsInDepth
 	if job.Priority == domain.Batch {
@@ -54,7 +75,7 @@ func (l *ledger) reappraise(now time.Time, c *cluster) {
 	if !c.stale || now.Before(c.notBefore) {
 		return
 	}
-	priced := len(c.backlog.waiting) + c.yield.Len() + speedJobs*(len(c.offers)-1)
+	priced := c.backlog.size + c.yield.Len() + speedJobs*(len(c.offers)-1)
 	c.stale = false
 	c.notBefore = now.Add(time.Duration(priced) * repriceSpacing)
 
@@ -64,7 +85,12 @@ func (l *ledger) reappraise(now time.Time, c *cluster) {
 	if len(c.offers) > 1 && len(c.kinds) > 0 {
 		c.speeds.compare(c.kinds.bestKnown())
 	}
-	c.backlog.reorder(l.appraise)
+	for tenant, own := range c.backlog.waiting {
+		for en := range own {
+			c.backlog.update(en, l.appraise)
+		}
+		c.backlog.reorder(tenant)
+	}
 }
 
 // waitsFor returns what keeps a waiting job from starting.
@@ -106,7 +132,7 @@ func waitsForRoom(en *entry, f fit) *domain.Reason {
 	case code == api.CodeWaitingForLimit && limits.full():
 		return domain.Because(code, "it waits because the policy allows the cluster %d jobs at once", limits.all.MaxRunning)
 	case code == api.CodeWaitingForLimit:
-		return domain.Because(code, "it waits because tenant %q or the %s tier is at its limit", en.claim.Tenant, en.claim.Tier)
+		return domain.Because(code, "it waits because tenant %q or the %s tier is at its limit", en.job.Tenant, en.claim.Value().Tier)
 	default:
 		return waitsForTurn()
 	}

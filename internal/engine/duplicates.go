@@ -2,7 +2,8 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
+	"hash/maphash"
+	"slices"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
@@ -14,35 +15,47 @@ import (
 // deadline, harms no other.
 type duplicates struct {
 	settings *settings
-	groups   map[groupKey]*group
+	// groups is by the hash of their key, which takes a twentieth of the room.
+	groups map[uint64]*group
+	seed   maphash.Seed
 	// unsettled groups need a new lead, or have a result to share.
 	unsettled map[*group]bool
 }
 
 type group struct {
-	key     groupKey
-	members map[*entry]bool
+	hash uint64
+	// members has at least one.
+	members []*entry
 	lead    *entry
 	// ended is a job whose end the members have yet to share.
 	ended *domain.Job
 }
 
-type groupKey struct {
-	tenant, model, edition, cluster string
-	first                           domain.Picture
-	rest                            string
-}
+// groupKey is what duplicates have in common, besides their views.
+type groupKey struct{ tenant, model, edition, cluster string }
 
 func groupKeyOf(job *domain.Job, cluster string) groupKey {
-	key := groupKey{tenant: job.Tenant, model: job.Model.SHA256, edition: job.Edition, cluster: cluster, first: job.Views[0]}
-	if len(job.Views) > 1 {
-		key.rest = fmt.Sprintf("%#v", job.Views[1:])
-	}
-	return key
+	return groupKey{tenant: job.Tenant, model: job.Model.SHA256, edition: job.Edition, cluster: cluster}
+}
+
+// takes reports whether a job with the group's hash really is a duplicate.
+func (g *group) takes(job *domain.Job, cluster string) bool {
+	member := g.members[0]
+	return groupKeyOf(member.job, member.cluster.name) == groupKeyOf(job, cluster) && slices.Equal(member.job.Views, job.Views)
 }
 
 func newDuplicates(s *settings) *duplicates {
-	return &duplicates{settings: s, groups: map[groupKey]*group{}, unsettled: map[*group]bool{}}
+	return &duplicates{settings: s, groups: map[uint64]*group{}, seed: maphash.MakeSeed(), unsettled: map[*group]bool{}}
+}
+
+func (d *duplicates) hash(job *domain.Job, cluster string) uint64 {
+	var h maphash.Hash
+	h.SetSeed(d.seed)
+	maphash.WriteComparable(&h, groupKeyOf(job, cluster))
+	for _, view := range job.Views {
+		maphash.WriteComparable(&h, view)
+	}
+	return h.Sum64()
 }
 
 // outranks reports whether a job should lead rather than another. Every replica must agree.
@@ -50,7 +63,7 @@ func (d *duplicates) outranks(a, b *domain.Job) bool {
 	if started := a.State != api.Queued; started != (b.State != api.Queued) {
 		return started
 	}
-	if paused := d.settings.paused(b); paused != d.settings.paused(a) {
+	if paused := d.settings.pauses.Cover(b); paused != d.settings.pauses.Cover(a) {
 		return paused
 	}
 	return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) < 0
@@ -58,8 +71,8 @@ func (d *duplicates) outranks(a, b *domain.Job) bool {
 
 // leadFor returns the job whose render a new one could wait for on a cluster, or nil.
 func (d *duplicates) leadFor(job *domain.Job, cluster string) *entry {
-	g := d.groups[groupKeyOf(job, cluster)]
-	if g == nil || job.Uncached || g.lead == nil || !d.outranks(g.lead.job, job) {
+	g := d.groups[d.hash(job, cluster)]
+	if g == nil || job.Uncached || g.lead == nil || !g.takes(job, cluster) || !d.outranks(g.lead.job, job) {
 		return nil
 	}
 	return g.lead
@@ -71,14 +84,18 @@ func (d *duplicates) add(en *entry, done *domain.Job) {
 	if en.job.Uncached {
 		return
 	}
-	key := groupKeyOf(en.job, en.cluster.name)
-	g := d.groups[key]
-	if g == nil {
-		g = &group{key: key, members: map[*entry]bool{}, lead: en}
-		d.groups[key] = g
+	hash := d.hash(en.job, en.cluster.name)
+	g := d.groups[hash]
+	if g != nil && !g.takes(en.job, en.cluster.name) {
+		return // it shares only the hash, and gets a render of its own
 	}
-	g.members[en] = true
+	if g == nil {
+		g = &group{hash: hash, lead: en}
+		d.groups[hash] = g
+	}
 	en.group = g
+	en.member = len(g.members)
+	g.members = append(g.members, en)
 	en.follows = g.lead != en
 	if en.follows && d.leadFor(en.job, en.cluster.name) == nil {
 		d.unsettled[g] = true
@@ -105,9 +122,12 @@ func (d *duplicates) remove(en *entry) {
 	if g == nil {
 		return
 	}
-	delete(g.members, en)
+	last := g.members[len(g.members)-1]
+	last.member = en.member
+	g.members[en.member] = last
+	g.members = slices.Delete(g.members, len(g.members)-1, len(g.members))
 	if len(g.members) == 0 {
-		delete(d.groups, g.key)
+		delete(d.groups, g.hash)
 		delete(d.unsettled, g)
 		return
 	}
@@ -127,7 +147,7 @@ func (d *duplicates) elect(g *group) {
 	if g.ended != nil {
 		return
 	}
-	for en := range g.members {
+	for _, en := range g.members {
 		if g.lead == nil || d.outranks(en.job, g.lead.job) {
 			g.lead = en
 		}
@@ -141,10 +161,9 @@ func (d *duplicates) settle(g *group) {
 	}
 }
 
-func (d *duplicates) unsettleAll() {
-	for _, g := range d.groups {
-		if len(g.members) > 1 {
-			d.unsettled[g] = true
-		}
+// unsettle has a group, which may be nil, choose its lead again.
+func (d *duplicates) unsettle(g *group) {
+	if g != nil && len(g.members) > 1 {
+		d.unsettled[g] = true
 	}
 }

@@ -29,14 +29,17 @@
 // settles outcomes, survey works out what devices can promise, dispatcher binds
 // jobs to devices, and messenger tells the workers.
 //
+// What one tenant asks for or changes touches only that tenant's jobs. Only new
+// rules, new prices and a pause of every tenant go through all that wait.
+//
 // An Engine is not safe for concurrent use. Routes, Overview and Queues are
 // copies that never change, so any goroutine may read them.
 package engine
 
 import (
 	"cmp"
+	"maps"
 	"math/rand/v2"
-	"reflect"
 	"time"
 
 	"github.com/rendergate/rendergate/internal/domain"
@@ -61,7 +64,7 @@ type Engine struct {
 // New returns an engine with no jobs and no workers. rules must have been checked.
 func New(now time.Time, rules Rules, random *rand.Rand) *Engine {
 	e := &Engine{
-		settings:   &settings{rules: &rules},
+		settings:   &settings{rules: &rules, pauses: domain.Pauses{}},
 		prices:     newPrices(),
 		quarantine: quarantine{},
 		peaks:      peaks{},
@@ -92,12 +95,26 @@ func (e *Engine) SetRules(now time.Time, rules Rules) {
 	e.ledger.renewClaims()
 }
 
-// SetControls takes what operators have switched by hand.
-func (e *Engine) SetControls(controls domain.Controls) {
-	if !reflect.DeepEqual(controls.Paused, e.settings.controls.Paused) {
-		e.ledger.reconsider()
-	}
+// SetControls takes what operators have switched by hand, apart from the pauses.
+// It reports whether that has changed.
+func (e *Engine) SetControls(controls domain.Controls) bool {
+	old := e.settings.controls
 	e.settings.controls = controls
+	same := maps.Equal(old.Held, controls.Held) && maps.Equal(old.Drained, controls.Drained)
+	return !same || !maps.Equal(old.Overrides, controls.Overrides)
+}
+
+// SetPauses replaces one tenant's pauses or, with no tenant, those that cover all.
+// It reports whether any job has been paused or resumed.
+func (e *Engine) SetPauses(tenant string, pauses []domain.Pause) bool {
+	e.settings.pauses[tenant] = pauses
+	if len(pauses) == 0 {
+		delete(e.settings.pauses, tenant)
+	}
+	if tenant == "" {
+		return e.ledger.reconsiderAll()
+	}
+	return e.ledger.reconsider(tenant)
 }
 
 // Halt holds every breaker open for a reason of the scheduler's own; an empty one ends that.
@@ -165,8 +182,8 @@ func (e *Engine) Step(now time.Time) Effects {
 		e.ledger.expire(now)
 	}
 	e.origins.probe(now)
-	if e.origins.takeChange() {
-		e.ledger.reconsider()
+	for tenant := range e.origins.takeChanged() {
+		e.ledger.reconsider(tenant)
 	}
 	e.ledger.settleDuplicates(now, e.leading)
 	newSurvey(now, dt, e).run()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"time"
+	"unique"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/admission"
@@ -9,34 +10,42 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 )
 
-// entry is an unfinished job and what is counted for it.
+// entry is an unfinished job and what is counted for it. There may be some hundred
+// thousand, so what a waiting job does not need is behind a pointer.
 type entry struct {
 	// stored is nil until the job's first write. job is the proposal, if there
 	// is one, and otherwise the same as stored.
 	stored, job *domain.Job
 
 	cluster *cluster
-	claim   admission.Claim
+	claim   unique.Handle[admission.Claim]
 	item    dispatch.Item
 	quote   quote
+	// expiry is its place among the ledger's deadlines, and arrival among its backlog's arrivals.
+	expiry, arrival appointment
+	// group is nil for a job that wants a render of its own. member is its index there.
+	group  *group
+	member int
+
+	// run is nil while the job waits.
+	run *run
+	// settled is the number of the last binding whose outcome has been learned from.
+	settled int
+
+	// block is as of its last appraisal.
+	block block
 	// parked means that the job is blocked, or that no device could give it its
 	// memory even if all our other jobs ended. It then waits outside the queue.
 	parked bool
-	// group is nil for a job that wants a render of its own. follows means that
-	// it waits outside the queue for the picture of another in its group.
-	group   *group
+	// follows means that it waits outside the queue for the picture of another in its group.
 	follows bool
 	// proven says that its renderer has drawn as much of its model before.
 	proven bool
-
-	run run
-	// settled is the number of the last binding whose outcome has been learned from.
-	settled int
 }
 
 // run is what the outcome of a binding will be set against.
 type run struct {
-	// ends is when it should end, and zero while the job waits.
+	// ends is when it should end.
 	ends time.Time
 	// epoch is the breaker's, and mark the yield's, at its start.
 	epoch int
@@ -44,7 +53,7 @@ type run struct {
 }
 
 func (en *entry) start(ends time.Time) {
-	en.run = run{ends: ends, epoch: en.cluster.breaker.Epoch, mark: en.cluster.yield.Mark()}
+	en.run = &run{ends: ends, epoch: en.cluster.breaker.Epoch, mark: en.cluster.yield.Mark()}
 }
 
 // pace returns the work a second that a running job should be doing.

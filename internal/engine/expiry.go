@@ -10,35 +10,41 @@ import (
 const (
 	// leastRenewal keeps a paused job with a short deadline from being written over and over.
 	leastRenewal = time.Minute
-	// The dispatcher checks deadlines itself, so the search for late jobs need not be
-	// punctual, and comes at most every expirySpacing.
-	expirySpacing = 100 * time.Millisecond
+	// recheckServed is how often a late job that waits for a duplicate's picture is looked at
+	// again. The dispatcher checks deadlines itself, so this need not be punctual.
+	recheckServed = time.Second
 )
 
 // due returns when a waiting job expires. A paused one instead gets a new
 // deadline, so far away, whenever half of that time is gone.
 func (l *ledger) due(job *domain.Job) (at time.Time, renewal time.Duration) {
-	if l.settings.paused(job) {
+	if l.settings.pauses.Cover(job) {
 		renewal = max(job.Patience, leastRenewal)
 	}
 	return job.Deadline.Add(-renewal / 2), renewal
 }
 
-func (l *ledger) expire(now time.Time) {
-	if now.Before(l.nextExpiry) {
-		return
+// watchDeadline takes a waiting job. One with a proposal is left until that is stored or taken back.
+func (l *ledger) watchDeadline(en *entry) {
+	if !en.pending() {
+		due, _ := l.due(en.job)
+		l.deadlines.set(&en.expiry, en, due)
 	}
-	next := now.Add(time.Hour)
+}
+
+func (l *ledger) expire(now time.Time) {
 	var late []*entry
-	for _, c := range l.clusters.all {
-		for _, en := range c.backlog.waiting {
-			due, _ := l.due(en.job)
-			if !now.Before(due) && !en.pending() && !en.served() {
-				late = append(late, en)
-			} else if due.Before(next) {
-				next = due
-			}
+	for {
+		en, _ := l.deadlines.overdue(now)
+		if en == nil {
+			break
 		}
+		if en.served() {
+			l.deadlines.set(&en.expiry, en, now.Add(recheckServed))
+			continue
+		}
+		l.deadlines.cancel(&en.expiry)
+		late = append(late, en)
 	}
 	for _, en := range late {
 		if _, renewal := l.due(en.job); renewal > 0 {
@@ -51,5 +57,4 @@ func (l *ledger) expire(now time.Time) {
 			en.job.Patience, l.waitsFor(en).Message)
 		l.propose(now, en, en.job.End(now, api.Expired, why))
 	}
-	l.nextExpiry = now.Add(max(next.Sub(now), expirySpacing))
 }

@@ -143,7 +143,7 @@ func (j *judge) learn(en *entry, o *offer, out *domain.Outcome, next *domain.Job
 			en.cluster.breaker.Record(j.now, &j.rules.Breaker, en.run.epoch, call)
 		}
 	case domain.OriginFault:
-		j.origins.record(j.now, en.job.Started, out.Origin, out.Fault)
+		j.origins.record(j.now, en.job.Started, en.job.Tenant, out.Origin, out.Fault)
 	case domain.Crashed:
 		j.quarantine.strike(j.now, suspectOf(en.job), reasonOf(out))
 	case domain.BadModel, domain.OutOfMemory, domain.Interrupted:
@@ -167,7 +167,7 @@ func (j *judge) learnFromRender(en *entry, o *offer, usage domain.Usage, done *d
 	o.faults = 0
 	o.restUntil = time.Time{}
 	for _, origin := range job.Origins() {
-		j.origins.record(j.now, job.Started, origin, "")
+		j.origins.record(j.now, job.Started, job.Tenant, origin, "")
 	}
 	estimate := en.quote.from(o.pricer, job)
 	c.breaker.Record(j.now, &j.rules.Breaker, en.run.epoch, callOf(job, usage, estimate))

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"time"
+	"unique"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
@@ -20,8 +21,8 @@ type ledger struct {
 	running    map[string]*entry
 	duplicates *duplicates
 	proposals  []*domain.Job
-	// nextExpiry is no later than any waiting job's deadline.
-	nextExpiry time.Time
+	// deadlines has the waiting jobs that have no proposal.
+	deadlines agenda
 }
 
 func newLedger(s *settings, c *clusters, p *prices, o *origins) *ledger {
@@ -47,7 +48,7 @@ func (l *ledger) attempt(a domain.Attempt) *domain.Job {
 // add takes a job that is new to us. stored is nil if job is only proposed.
 func (l *ledger) add(now time.Time, stored, job *domain.Job, earlier domain.Precedents) *entry {
 	c := l.clusters.get(now, job.Cluster)
-	en := &entry{stored: stored, job: job, cluster: c, claim: l.settings.rules.claim(job)}
+	en := &entry{stored: stored, job: job, cluster: c, claim: unique.Make(l.settings.rules.claim(job))}
 	l.entries[job.ID] = en
 	if job.State.Final() {
 		return en
@@ -127,18 +128,16 @@ func (l *ledger) count(now time.Time, en *entry) {
 	c.limits.join(now, en, c.kinds.largest())
 	if job.State == api.Running {
 		l.running[job.ID] = en
-		if en.run.ends.IsZero() { // another scheduler has bound it
+		if en.run == nil { // another scheduler has bound it
 			l.appraise(en)
 			en.start(job.Started.Add(cmp.Or(en.quote.Duration, time.Second)))
 		}
 		return
 	}
-	en.run.ends = time.Time{}
+	en.run = nil
 	l.appraise(en)
 	c.backlog.add(en)
-	if due, _ := l.due(job); due.Before(l.nextExpiry) {
-		l.nextExpiry = due
-	}
+	l.watchDeadline(en)
 }
 
 func (l *ledger) uncount(en *entry) {
@@ -151,12 +150,13 @@ func (l *ledger) uncount(en *entry) {
 		return
 	}
 	en.cluster.backlog.remove(en)
+	l.deadlines.cancel(&en.expiry)
 }
 
 // renewClaims moves every job to the tier and the shares that the rules now give it.
 func (l *ledger) renewClaims() {
 	for _, en := range l.entries {
-		claim := l.settings.rules.claim(en.job)
+		claim := unique.Make(l.settings.rules.claim(en.job))
 		switch en.job.State {
 		case api.Queued:
 			en.cluster.backlog.uncharge(en)
@@ -176,7 +176,7 @@ func (l *ledger) renewClaims() {
 func (l *ledger) settleDuplicates(now time.Time, leading bool) {
 	for g := range l.duplicates.unsettled {
 		l.duplicates.elect(g)
-		for en := range g.members {
+		for _, en := range g.members {
 			if follows := en != g.lead; follows != en.follows {
 				l.uncount(en)
 				en.follows = follows
@@ -190,12 +190,39 @@ func (l *ledger) settleDuplicates(now time.Time, leading bool) {
 	}
 }
 
-// reconsider has the next step look again at what is blocked.
-func (l *ledger) reconsider() {
+// reconsider blocks and frees one tenant's waiting jobs, after a change to its
+// pauses or its origins. It reports whether there were any to block or free.
+func (l *ledger) reconsider(tenant string) (changed bool) {
 	for _, c := range l.clusters.all {
-		c.stale = true
-		c.notBefore = time.Time{}
+		changed = l.reconsiderOn(c, tenant) || changed
 	}
-	l.duplicates.unsettleAll()
-	l.nextExpiry = time.Time{}
+	return changed
+}
+
+// reconsiderAll is reconsider for every tenant.
+func (l *ledger) reconsiderAll() (changed bool) {
+	for _, c := range l.clusters.all {
+		for tenant := range c.backlog.waiting {
+			changed = l.reconsiderOn(c, tenant) || changed
+		}
+	}
+	return changed
+}
+
+func (l *ledger) reconsiderOn(c *cluster, tenant string) bool {
+	var changed []*entry
+	for en := range c.backlog.waiting[tenant] {
+		if l.blockOf(en.job) != en.block {
+			changed = append(changed, en)
+		}
+	}
+	for _, en := range changed {
+		c.backlog.update(en, l.appraise)
+		l.watchDeadline(en)
+		l.duplicates.unsettle(en.group)
+	}
+	if len(changed) > 0 {
+		c.backlog.reorder(tenant)
+	}
+	return len(changed) > 0
 }

@@ -84,10 +84,10 @@ func (l *limits) isLight(job *domain.Job) bool {
 
 // join counts an unfinished job for its tenant and its tier. card is the size of the largest device.
 func (l *limits) join(now time.Time, en *entry, card domain.Bytes) {
-	t := l.tenants[en.claim.Tenant]
+	t := l.tenants[en.job.Tenant]
 	if t == nil {
 		t = &tenantUse{}
-		l.tenants[en.claim.Tenant] = t
+		l.tenants[en.job.Tenant] = t
 	}
 	t.unfinished++
 	l.entitle(en)
@@ -100,15 +100,16 @@ func (l *limits) join(now time.Time, en *entry, card domain.Bytes) {
 	}
 }
 
-func (l *limits) leave(en *entry) { l.tenants[en.claim.Tenant].unfinished-- }
+func (l *limits) leave(en *entry) { l.tenants[en.job.Tenant].unfinished-- }
 
 // entitle gives a job the weight and the limits of its claim.
 func (l *limits) entitle(en *entry) {
-	t := l.tenants[en.claim.Tenant]
-	t.share = en.claim.TenantShare
+	claim := en.claim.Value()
+	t := l.tenants[claim.Tenant]
+	t.share = claim.TenantShare
 	t.limit.Meter(t.share < 1)
-	en.item.Weight = en.claim.Weight
-	en.item.Limits = [3]*dispatch.Limit{&t.limit, &l.tiers[en.claim.Tier].limit, &l.all}
+	en.item.Weight = claim.Weight
+	en.item.Limits = [3]*dispatch.Limit{&t.limit, &l.tiers[claim.Tier].limit, &l.all}
 }
 
 // chargeElsewhere counts a job that another replica has just admitted against its tier's rate.
@@ -132,8 +133,8 @@ func (l *limits) clearRunning() {
 
 func (l *limits) countRunning(en *entry) {
 	l.all.Running++
-	l.tiers[en.claim.Tier].limit.Running++
-	l.tenants[en.claim.Tenant].limit.Running++
+	l.tiers[en.claim.Value().Tier].limit.Running++
+	l.tenants[en.job.Tenant].limit.Running++
 }
 
 // set decides how many jobs may run: in all, of each tenant and of each tier.

@@ -16,20 +16,55 @@ type Overview struct {
 	// Origins are those whose breakers are not closed.
 	Origins    []api.Origin
 	Quarantine []api.Quarantined
+	// Queues has every cluster's line, and knows no job.
+	Queues *Queues
+
+	// rows is the index of each tenant among its cluster's.
+	rows map[tenancy]int
+}
+
+type tenancy struct{ cluster, tenant string }
+
+// SeenBy returns a copy of one of the clusters, without any other tenant than one.
+func (view *Overview) SeenBy(tenant string, c api.Cluster) api.Cluster {
+	own := []api.Tenant{}
+	if row, present := view.rows[tenancy{c.Name, tenant}]; present {
+		own = append(own, c.Tenants[row])
+	}
+	c.Tenants = own
+	c.Devices = slices.Clone(c.Devices)
+	for i := range c.Devices {
+		d := &c.Devices[i]
+		reserved, present := d.Tenants[tenant]
+		d.Tenants = nil
+		if present {
+			d.Tenants = map[string]int64{tenant: reserved}
+		}
+	}
+	return c
 }
 
 // Overview describes everything but single jobs.
 func (e *Engine) Overview() *Overview {
-	view := &Overview{Origins: e.origins.failing(), Quarantine: e.quarantine.list()}
+	view := &Overview{
+		Origins:    e.origins.failing(),
+		Quarantine: e.quarantine.list(),
+		Queues:     &Queues{lines: map[string]*line{}},
+		rows:       map[tenancy]int{},
+	}
 	use, rules, home := usageOf(e.ledger), e.settings.rules, e.Routes().home().name
 	for _, c := range e.clusters.all {
 		unserved := c.renderer == "" || rules.Clusters[c.name].Retired && len(c.offers) == 0
-		if unserved && c.name != home && len(c.backlog.waiting) == 0 {
+		if unserved && c.name != home && c.backlog.size == 0 {
 			continue // nobody uses it
 		}
 		out := describeCluster(c, rules)
 		out.Waits = waitReasons(e.ledger, c)
 		out.Tenants = describeTenants(c, rules, use.paces[c])
+		for row, t := range out.Tenants {
+			view.rows[tenancy{c.name, t.Name}] = row
+		}
+		view.Queues.lines[c.name] = lineOf(c)
 		for _, o := range c.offers {
 			d := describeDevice(e.stepped, o)
 			d.Tenants = use.reserved[d.UUID]
@@ -70,7 +105,7 @@ func describeCluster(c *cluster, rules *Rules) api.Cluster {
 	out := api.Cluster{
 		Name:     c.name,
 		Renderer: c.renderer,
-		Queued:   len(b.waiting),
+		Queued:   b.size,
 		Running:  c.limits.all.Running,
 		Decoders: []string{},
 		Devices:  []api.Device{},
@@ -167,13 +202,7 @@ func waitReasons(l *ledger, c *cluster) []api.Reason {
 	for it := range c.backlog.queue.Heads() {
 		asked = append(asked, l.entries[it.Job.ID])
 	}
-	enough := len(asked) + sampled
-	for _, en := range c.backlog.waiting {
-		if len(asked) == enough {
-			break
-		}
-		asked = append(asked, en)
-	}
+	asked = append(asked, c.backlog.sample(sampled)...)
 	reasons := map[api.Code]api.Reason{}
 	for _, en := range asked {
 		why := l.waitsFor(en)

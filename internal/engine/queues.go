@@ -9,7 +9,7 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 )
 
-// Queues says where waiting jobs stood at one moment, and what they waited for.
+// Queues says where some waiting jobs stood at one moment, and what they waited for.
 type Queues struct {
 	// lines is by cluster, and waiters by job.
 	lines   map[string]*line
@@ -18,7 +18,7 @@ type Queues struct {
 
 // line is one cluster's queue.
 type line struct {
-	lineup dispatch.Lineup
+	lineup *dispatch.Lineup
 	// opening is when the next running job should end, or zero if there is room now.
 	opening time.Time
 	rate    float64
@@ -38,33 +38,24 @@ type waiter struct {
 // aboutToStart stands for a job that has been bound since its record was read.
 var aboutToStart = waiter{why: domain.Because(api.CodeWaitingForTurn, "it is about to start")}
 
-// Waiting returns the number of waiting jobs, which is what Queues costs.
-func (e *Engine) Waiting() int { return len(e.ledger.entries) - len(e.ledger.running) }
-
-// Queues describes every waiting job.
-func (e *Engine) Queues() *Queues {
-	q := &Queues{lines: map[string]*line{}, waiters: make(map[string]waiter, e.Waiting())}
-	for _, c := range e.clusters.all {
-		q.lines[c.name] = lineOf(c)
-	}
-	for id, en := range e.ledger.entries {
-		if en.stored != nil && en.stored.State == api.Queued {
-			q.waiters[id] = waiterOf(e.ledger, en)
+// Queues describes the queued ones among some jobs. It looks at no others.
+func (e *Engine) Queues(jobs ...*domain.Job) *Queues {
+	q := &Queues{lines: map[string]*line{}, waiters: map[string]waiter{}}
+	for _, job := range jobs {
+		if job.State != api.Queued {
+			continue
 		}
+		en := e.ledger.entries[job.ID]
+		if en == nil {
+			q.waiters[job.ID] = aboutToStart
+			continue
+		}
+		if q.lines[en.cluster.name] == nil {
+			q.lines[en.cluster.name] = lineOf(en.cluster)
+		}
+		q.waiters[job.ID] = waiterOf(e.ledger, en)
 	}
 	return q
-}
-
-// QueueOf is Queues for one job.
-func (e *Engine) QueueOf(id string) *Queues {
-	en := e.ledger.entries[id]
-	if en == nil {
-		return &Queues{waiters: map[string]waiter{id: aboutToStart}}
-	}
-	return &Queues{
-		lines:   map[string]*line{en.cluster.name: lineOf(en.cluster)},
-		waiters: map[string]waiter{id: waiterOf(e.ledger, en)},
-	}
 }
 
 func lineOf(c *cluster) *line {
@@ -87,7 +78,7 @@ func waiterOf(l *ledger, en *entry) waiter {
 		return aboutToStart
 	}
 	c := en.cluster
-	w := waiter{why: l.waitsFor(en), share: en.claim.TenantShare}
+	w := waiter{why: l.waitsFor(en), share: en.claim.Value().TenantShare}
 	w.openEnded = en.parked || w.why.Code == api.CodeWaitingForDevice || w.why.Code == c.breaker.Cause
 	queued := en
 	if en.follows && !en.served() {
@@ -101,7 +92,7 @@ func waiterOf(l *ledger, en *entry) waiter {
 }
 
 // Describe returns a job as users see it. A queued one gets its place and what it
-// waits for. One that has come since the moment of q is at the end of its line.
+// waits for. One that q was not asked about is at the end of its line.
 func (q *Queues) Describe(now time.Time, job *domain.Job) api.Job {
 	out := job.Wire()
 	if job.State != api.Queued {

@@ -25,6 +25,7 @@ import (
 //	policy                    apply the YAML that follows
 //	hold CLUSTER reason=TEXT  hold a breaker open; with no reason, let it go
 //	drain NAME...             drain these devices or workers, and no others
+//	pause RUN...              pause these runs, and no others; also tenant
 //	worker NAME gpus=(A,B)    add a worker with cards of 8 GiB; also cluster, renderer, max-vram, keep-free
 //	gpu NAME                  change a card: others=SIZE, fault=TEXT
 //	submit ID...              also tenant, cluster, priority, deadline, model, edition, cache=false, textures=SIZE, file=SIZE, triangles, azimuth
@@ -138,10 +139,11 @@ func (s *story) run() {
 		s.engine.SetControls(domain.Controls{Drained: drained})
 	case "pause":
 		var paused []domain.Pause
+		tenant := s.arg("tenant", "")
 		for _, run := range names {
-			paused = append(paused, domain.Pause{Labels: map[string]string{"run": run}})
+			paused = append(paused, domain.Pause{Tenant: tenant, Labels: map[string]string{"run": run}})
 		}
-		s.engine.SetControls(domain.Controls{Paused: paused})
+		s.engine.SetPauses(tenant, paused)
 	case "worker":
 		s.addWorker(names[0])
 	case "gpu":
@@ -172,7 +174,7 @@ func (s *story) run() {
 		s.printf("%v", s.engine.Release(names[0]))
 	case "job":
 		for _, id := range names {
-			job := s.engine.Queues().Describe(s.now, s.records[id])
+			job := s.engine.Queues(s.records[id]).Describe(s.now, s.records[id])
 			s.printf("%s: place %d, %s: %s", id, job.Queue.Position, job.Reason.Code, job.Reason.Message)
 		}
 	case "devices":

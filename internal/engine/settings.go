@@ -1,22 +1,15 @@
 package engine
 
-import (
-	"slices"
+import "github.com/rendergate/rendergate/internal/domain"
 
-	"github.com/rendergate/rendergate/internal/domain"
-)
-
-// settings are what operators have set. Both parts are replaced whole and never
+// settings are what operators have set. The rules are replaced whole and never
 // changed in place, so a copy for readers may share them.
 type settings struct {
 	rules    *Rules
 	controls domain.Controls
+	pauses   domain.Pauses
 	// halt is the scheduler's own reason to start nothing, if it has one.
 	halt string
-}
-
-func (s *settings) paused(job *domain.Job) bool {
-	return slices.ContainsFunc(s.controls.Paused, func(p domain.Pause) bool { return p.Covers(job) })
 }
 
 // heldOpen returns why a cluster's breaker must stay open, or nothing.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ type driver struct {
 
 	routes   atomic.Pointer[engine.Routes]
 	overview atomic.Pointer[engine.Overview]
-	queues   atomic.Pointer[engine.Queues]
+	pauses   atomic.Pointer[domain.Pauses]
 
 	// mu is the engine's lock. Locks are taken in this order:
 	//
@@ -32,9 +33,10 @@ type driver struct {
 	//  3. any one of the catalog's, the hub's, the monitor's and the gate's
 	//
 	// No I/O is done under it.
-	mu                           sync.Mutex
-	engine                       *engine.Engine
-	overviewBudget, queuesBudget budget
+	mu             sync.Mutex
+	engine         *engine.Engine
+	overviewBudget budget
+	commons        commons
 	// behind says that a snapshot was skipped, and the engine has changed since the last.
 	behind bool
 }
@@ -47,6 +49,7 @@ func newDriver(index *catalog.Catalog, hub *notify.Hub) *driver {
 		wake:    make(chan struct{}, 1),
 		engine:  engine.New(now, engine.DefaultRules(), random),
 	}
+	d.pauses.Store(&domain.Pauses{})
 	d.publish(now)
 	return d
 }
@@ -71,6 +74,23 @@ func (d *driver) askForStep() {
 	select {
 	case d.wake <- struct{}{}:
 	default:
+	}
+}
+
+// setControls must be called for one change at a time. A pause that stops no job takes no step.
+func (d *driver) setControls(c domain.Controls) {
+	pauses := c.Pauses()
+	tenants := pauses.ChangedSince(*d.pauses.Load())
+	changed := false
+	d.ask(func(e *engine.Engine, _ time.Time) {
+		changed = e.SetControls(c)
+		for _, tenant := range tenants {
+			changed = e.SetPauses(tenant, pauses[tenant]) || changed
+		}
+	})
+	d.pauses.Store(&pauses)
+	if changed {
+		d.askForStep()
 	}
 }
 
@@ -112,13 +132,14 @@ func (d *driver) abort(proposal *domain.Job) {
 // versions in the same order.
 func (d *driver) apply(job *domain.Job) (news bool) {
 	d.ask(func(e *engine.Engine, now time.Time) {
+		job := d.commons.share(job)
 		news = d.catalog.AddJob(job)
 		if !news {
 			return
 		}
 		e.Apply(now, job, d.catalog.Precedents(job))
 		d.publish(now)
-		d.hub.JobChanged(job, func() api.Job { return e.QueueOf(job.ID).Describe(now, job) })
+		d.hub.JobChanged(job, func() api.Job { return e.Queues(job).Describe(now, job) })
 	})
 	if news {
 		d.askForStep()
@@ -132,11 +153,45 @@ func (d *driver) describe(job *domain.Job) api.Job {
 		return job.Wire()
 	}
 	var queues *engine.Queues
-	d.ask(func(e *engine.Engine, _ time.Time) { queues = e.QueueOf(job.ID) })
+	d.ask(func(e *engine.Engine, _ time.Time) { queues = e.Queues(job) })
 	return queues.Describe(time.Now(), job)
 }
 
-// publish replaces the snapshots, as far as their budgets allow. The lock must be held.
+const (
+	// describedAtOnce keeps a long list from holding the lock for more than about a step does.
+	describedAtOnce = 128
+	// listPatience outlasts the repricing of some ten thousand jobs. listRetry is about a few steps.
+	listPatience, listRetry = 250 * time.Millisecond, 200 * time.Microsecond
+)
+
+// describeAll is describe for a list. If the engine stays busy for listPatience,
+// the list goes on without it, and shows queued jobs at the end of their lines.
+func (d *driver) describeAll(jobs []*domain.Job) []api.Job {
+	views, deadline := make([]api.Job, 0, len(jobs)), time.Now().Add(listPatience)
+	for some := range slices.Chunk(jobs, describedAtOnce) {
+		queues, now := d.queuesOf(some, deadline), time.Now()
+		for _, job := range some {
+			views = append(views, queues.Describe(now, job))
+		}
+	}
+	return views
+}
+
+func (d *driver) queuesOf(jobs []*domain.Job, deadline time.Time) *engine.Queues {
+	if !slices.ContainsFunc(jobs, func(job *domain.Job) bool { return job.State == api.Queued }) {
+		return d.overview.Load().Queues
+	}
+	for !d.mu.TryLock() {
+		if time.Now().After(deadline) {
+			return d.overview.Load().Queues
+		}
+		time.Sleep(listRetry)
+	}
+	defer d.mu.Unlock()
+	return d.engine.Queues(jobs...)
+}
+
+// publish replaces the snapshots, the overview as far as its budget allows. The lock must be held.
 func (d *driver) publish(now time.Time) {
 	d.routes.Store(d.engine.Routes())
 	d.behind = !d.overviewBudget.allows(now)
@@ -145,14 +200,10 @@ func (d *driver) publish(now time.Time) {
 		d.overview.Store(view)
 		d.overviewBudget.spend(now, rowsOf(view))
 	}
-	if d.queuesBudget.allows(now) {
-		d.queues.Store(d.engine.Queues())
-		d.queuesBudget.spend(now, d.engine.Waiting())
-	}
 }
 
 func rowsOf(view *engine.Overview) int {
-	rows := len(view.Quarantine)
+	rows := len(view.Quarantine) + len(view.Origins)
 	for _, c := range view.Clusters {
 		rows += len(c.Devices) + len(c.Tenants)
 	}

@@ -39,18 +39,25 @@ func (f *Fleet) Clusters() []api.Cluster { return f.driver.overview.Load().Clust
 // Quarantine lists the quarantined models. The caller must not change them.
 func (f *Fleet) Quarantine() []api.Quarantined { return f.driver.overview.Load().Quarantine }
 
-// Overview describes the clusters and the store, as a caller may see them.
+// Overview describes the clusters and the store, as a caller may see them. The caller must not change them.
 func (f *Fleet) Overview(caller access.Caller) api.ClusterList {
 	view, controls := f.driver.overview.Load(), f.settings.Controls()
 	list := api.ClusterList{Store: f.guard.State(), Drained: slices.Sorted(maps.Keys(controls.Drained))}
 	for _, c := range view.Clusters {
-		c.Rates = f.recent.Rates(c.Name)
-		list.Clusters = append(list.Clusters, seenBy(caller, c))
-	}
-	for _, p := range controls.Paused {
-		if p.Tenant == "" || caller.Sees(p.Tenant) {
-			list.Paused = append(list.Paused, api.Paused(p))
+		if !caller.SeesAll() {
+			c = view.SeenBy(caller.Tenant, c)
 		}
+		c.Tenants = c.Tenants[:min(len(c.Tenants), tenantsShown)]
+		c.Rates = f.recent.Rates(c.Name)
+		list.Clusters = append(list.Clusters, c)
+	}
+	shown := controls.Paused
+	if !caller.SeesAll() {
+		pauses := *f.driver.pauses.Load()
+		shown = slices.Concat(pauses[""], pauses[caller.Tenant])
+	}
+	for _, p := range shown {
+		list.Paused = append(list.Paused, api.Paused(p))
 	}
 	if caller.Admin {
 		list.Origins = view.Origins
@@ -60,19 +67,6 @@ func (f *Fleet) Overview(caller access.Caller) api.ClusterList {
 
 // tenantsShown keeps an overview small.
 const tenantsShown = 50
-
-// seenBy returns a copy of a cluster without the tenants that a caller may not know of.
-func seenBy(caller access.Caller, c api.Cluster) api.Cluster {
-	c.Tenants = slices.DeleteFunc(slices.Clone(c.Tenants), func(t api.Tenant) bool { return !caller.Sees(t.Name) })
-	c.Tenants = c.Tenants[:min(len(c.Tenants), tenantsShown)]
-	c.Devices = slices.Clone(c.Devices)
-	for i := range c.Devices {
-		reserved := maps.Clone(c.Devices[i].Tenants)
-		maps.DeleteFunc(reserved, func(name string, _ int64) bool { return !caller.Sees(name) })
-		c.Devices[i].Tenants = reserved
-	}
-	return c
-}
 
 func (f *Fleet) state() monitor.State {
 	return monitor.State{

@@ -54,7 +54,7 @@ func newest(jobs []*domain.Job, n int) (top []*domain.Job) {
 	return top
 }
 
-// List returns a page of jobs, newest first. The places of queued jobs are from the latest snapshot.
+// List returns a page of jobs, newest first.
 func (j *Jobs) List(f *Filter, cursor string, limit int) (api.JobList, error) {
 	jobs, list := j.selected(f), api.JobList{Jobs: []api.Job{}}
 	if cursor != "" {
@@ -71,9 +71,6 @@ func (j *Jobs) List(f *Filter, cursor string, limit int) (api.JobList, error) {
 		jobs = jobs[:limit]
 		list.Next = fmt.Sprintf("%d-%s", jobs[limit-1].Created.UnixNano(), jobs[limit-1].ID)
 	}
-	now, queues := time.Now(), j.driver.queues.Load()
-	for _, job := range jobs {
-		list.Jobs = append(list.Jobs, queues.Describe(now, job))
-	}
+	list.Jobs = j.driver.describeAll(jobs)
 	return list, nil
 }

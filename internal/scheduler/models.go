@@ -95,7 +95,7 @@ func (m *Models) useStoredModel(ctx context.Context, r *Request) (intake.Model, 
 func (m *Models) profileSource(ctx context.Context, r *Request) (intake.Model, error) {
 	link, began := r.Options.Source, time.Now()
 	var why *domain.Reason
-	m.driver.ask(func(e *engine.Engine, now time.Time) { why = e.OriginRefusal(now, link.Origin()) })
+	m.driver.ask(func(e *engine.Engine, now time.Time) { why = e.OriginRefusal(now, r.Tenant, link.Origin()) })
 	if why != nil {
 		return intake.Model{}, why
 	}
@@ -109,7 +109,7 @@ func (m *Models) profileSource(ctx context.Context, r *Request) (intake.Model, e
 		detail = failure.Detail
 	}
 	if ctx.Err() == nil {
-		m.driver.change(func(e *engine.Engine, now time.Time) { e.RecordOrigin(now, began, link.Origin(), detail) })
+		m.driver.change(func(e *engine.Engine, now time.Time) { e.RecordOrigin(now, began, r.Tenant, link.Origin(), detail) })
 	}
 	return model, err
 }

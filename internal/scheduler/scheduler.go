@@ -4,9 +4,10 @@
 // A job's way starts in submit.go, which reads from top to bottom. From there on
 // loop.go steps the engine, and journal.go stores each change that a step proposes.
 //
-// Only the driver touches the engine, under one lock. Lists, cluster views,
-// metrics and cached pictures read the catalog and the driver's snapshots, and
-// the lease has a goroutine of its own, so none of them waits for that lock.
+// Only the driver touches the engine, under one lock. Cluster views, metrics and
+// cached pictures read the catalog and the driver's snapshots, and the lease has a
+// goroutine of its own, so none of them waits for that lock. A list takes it only
+// for the places of the queued jobs on its page.
 //
 // The doors call the parts of a Scheduler, and know nothing of what lies behind.
 // Parts that need no engine are packages below this one.

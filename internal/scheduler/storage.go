@@ -7,7 +7,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/engine"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
@@ -78,8 +77,6 @@ func (s *storage) settingsConfig(config Config, d *driver) settings.Config {
 				config.OnPolicy(p)
 			}
 		},
-		OnControls: func(c domain.Controls) {
-			d.change(func(e *engine.Engine, _ time.Time) { e.SetControls(c) })
-		},
+		OnControls: d.setControls,
 	}
 }

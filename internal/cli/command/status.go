@@ -36,7 +36,7 @@ func printOverview(w io.Writer, overview *api.ClusterList) {
 	}
 	fmt.Fprintf(w, "store: breaker %s\n", describeBreaker(overview.Store))
 	for _, o := range overview.Origins {
-		fmt.Fprintf(w, "origin %s: breaker %s\n", o.Origin, describeBreaker(o.Breaker))
+		fmt.Fprintf(w, "origin %s: breaker %s, for %s\n", o.Origin, describeBreaker(o.Breaker), cmp.Or(o.Tenant, "every tenant"))
 	}
 	for _, p := range overview.Paused {
 		fmt.Fprintf(w, "paused: %s, for %s\n", strings.TrimPrefix(fmt.Sprint(p.Labels), "map"), cmp.Or(p.Tenant, "every tenant"))

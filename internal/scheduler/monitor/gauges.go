@@ -30,7 +30,7 @@ func Gauges(state func() State) prometheus.Collector {
 		all.set("store_breaker_open", "1 while this scheduler's breaker for the store is not closed.",
 			flag(s.Store.State != string(breaker.Closed)))
 		all.set("failing_origins", "Servers of callers' models or pictures whose breakers on this scheduler are not closed.",
-			float64(len(s.Overview.Origins)))
+			float64(countServers(s.Overview.Origins)))
 		for _, c := range s.Overview.Clusters {
 			g := all.with("cluster", c.Name)
 			g.breaker(c.Breaker)
@@ -40,6 +40,15 @@ func Gauges(state func() State) prometheus.Collector {
 			}
 		}
 	})
+}
+
+// countServers counts a server once, however many tenants it fails.
+func countServers(origins []api.Origin) int {
+	servers := map[string]bool{}
+	for _, o := range origins {
+		servers[o.Origin] = true
+	}
+	return len(servers)
 }
 
 // TenantGauges returns the gauges that name tenants. series gives the name of each one's.

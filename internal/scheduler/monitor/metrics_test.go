@@ -50,7 +50,7 @@ func TestOnlyTheLeaseHolderCountsJobs(t *testing.T) {
 		Leading: true,
 		Store:   api.Breaker{State: "closed"},
 		Demand:  map[domain.Scope]int{traffic.Scopes("east", "", "")[0]: 9},
-		Overview: &engine.Overview{Origins: make([]api.Origin, 2), Clusters: []api.Cluster{{
+		Overview: &engine.Overview{Origins: []api.Origin{{Origin: "a", Tenant: "acme"}, {Origin: "a", Tenant: "rival"}, {Origin: "b"}}, Clusters: []api.Cluster{{
 			Name:    "east",
 			Queued:  3,
 			Running: 4,

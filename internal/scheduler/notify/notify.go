@@ -39,8 +39,22 @@ type Hub struct {
 	// mu is taken after the engine's lock, and nothing is taken after it.
 	mu sync.Mutex
 	// watchers is by job.
-	watchers    map[string]map[chan struct{}]bool
-	subscribers map[chan Event]access.Caller
+	watchers map[string]map[chan struct{}]bool
+	// subscribers is by audience, so that a job's event passes no other tenant's.
+	subscribers map[audience]map[chan Event]access.Caller
+}
+
+// audience is the callers who see one tenant's jobs, or those who see all.
+type audience struct {
+	tenant string
+	all    bool
+}
+
+func audienceOf(caller access.Caller) audience {
+	if caller.SeesAll() {
+		return audience{all: true}
+	}
+	return audience{tenant: caller.Tenant}
 }
 
 // New returns a hub.
@@ -49,7 +63,7 @@ func New() *Hub {
 		draining:      make(chan struct{}),
 		drainDeadline: make(chan struct{}),
 		watchers:      map[string]map[chan struct{}]bool{},
-		subscribers:   map[chan Event]access.Caller{},
+		subscribers:   map[audience]map[chan Event]access.Caller{},
 	}
 }
 
@@ -75,14 +89,24 @@ func (h *Hub) Watch(id string) (changed <-chan struct{}, stop func()) {
 // Subscribe returns the events that a caller may see, until stop is called. The
 // channel is closed if the caller falls too far behind.
 func (h *Hub) Subscribe(caller access.Caller) (events <-chan Event, stop func()) {
-	c := make(chan Event, backlog)
+	c, among := make(chan Event, backlog), audienceOf(caller)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.subscribers[c] = caller
+	if h.subscribers[among] == nil {
+		h.subscribers[among] = map[chan Event]access.Caller{}
+	}
+	h.subscribers[among][c] = caller
 	return c, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		delete(h.subscribers, c)
+		h.unsubscribe(among, c)
+	}
+}
+
+func (h *Hub) unsubscribe(among audience, c chan Event) {
+	delete(h.subscribers[among], c)
+	if len(h.subscribers[among]) == 0 {
+		delete(h.subscribers, among)
 	}
 }
 
@@ -92,14 +116,13 @@ func (h *Hub) JobChanged(job *domain.Job, describe func() api.Job) {
 	defer h.mu.Unlock()
 	wake(h.watchers[job.ID])
 	var event Event
-	for c, caller := range h.subscribers {
-		if !caller.Sees(job.Tenant) {
-			continue
+	for _, among := range []audience{{tenant: job.Tenant}, {all: true}} {
+		for c := range h.subscribers[among] {
+			if event.Job == nil {
+				event = Event{Job: job, View: describe()}
+			}
+			h.send(among, c, event)
 		}
-		if event.Job == nil {
-			event = Event{Job: job, View: describe()}
-		}
-		h.send(c, event)
 	}
 }
 
@@ -116,9 +139,11 @@ func (h *Hub) BreakerOpened() {
 func (h *Hub) Advise(list *api.AdviceList) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for c, caller := range h.subscribers {
-		if seen := caller.Advice(list); seen != nil {
-			h.send(c, Event{Advice: seen})
+	for among, callers := range h.subscribers {
+		for c, caller := range callers {
+			if seen := caller.Advice(list); seen != nil {
+				h.send(among, c, Event{Advice: seen})
+			}
 		}
 	}
 }
@@ -132,12 +157,12 @@ func wake(watchers map[chan struct{}]bool) {
 	}
 }
 
-func (h *Hub) send(c chan Event, e Event) {
+func (h *Hub) send(among audience, c chan Event, e Event) {
 	select {
 	case c <- e:
 	default:
 		close(c)
-		delete(h.subscribers, c)
+		h.unsubscribe(among, c)
 	}
 }
 

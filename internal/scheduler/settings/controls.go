@@ -53,24 +53,25 @@ func (s *Settings) SetDrained(ctx context.Context, name string, drained, exists 
 	})
 }
 
-// Every waiting job is checked against every pause, so their number is bounded.
-const mostPauses, mostPausesOfOne = 200, 20
+const (
+	// mostPausesOfOne bounds what each of a tenant's jobs is checked against.
+	mostPausesOfOne = 20
+	// All pauses are in one document, which must fit in a NATS message. Beyond
+	// manyPauses a tenant gets only its first, so that a few cannot take all the room.
+	manyPauses, mostPauses = 200, 400
+)
 
-// Pause adds a pause, in place of the same one if that is there.
+// Pause adds a pause, unless the same one is there.
 func (s *Settings) Pause(ctx context.Context, p domain.Pause) error {
 	return s.control(ctx, func(c *domain.Controls) error {
-		own := 0
-		for _, other := range c.Paused {
-			if other.Tenant == p.Tenant {
-				own++
-			}
-		}
-		c.Paused = slices.DeleteFunc(c.Paused, func(other domain.Pause) bool {
-			return other.Tenant == p.Tenant && maps.Equal(other.Labels, p.Labels)
-		})
-		if len(c.Paused) >= mostPauses || own >= mostPausesOfOne {
-			return domain.Because(api.CodeLimitExceeded,
-				"there may be %d pauses for each tenant and %d in all; resume one first", mostPausesOfOne, mostPauses)
+		own := c.Pauses()[p.Tenant]
+		switch {
+		case slices.ContainsFunc(own, p.Equal):
+			return nil
+		case len(own) >= mostPausesOfOne:
+			return domain.Because(api.CodeLimitExceeded, "there may be %d pauses for each tenant; resume one first", mostPausesOfOne)
+		case len(c.Paused) >= mostPauses || len(c.Paused) >= manyPauses && len(own) > 0:
+			return domain.Because(api.CodeLimitExceeded, "there are %d pauses in all, which is too many; resume one first", len(c.Paused))
 		}
 		c.Paused = append(c.Paused, p)
 		return nil

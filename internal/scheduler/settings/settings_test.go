@@ -231,13 +231,17 @@ func TestATenantResumesOnlyItsOwnPauseAndAnAdminEveryones(t *testing.T) {
 	}
 }
 
-func TestPausesAreBoundedForEachTenantAndInAll(t *testing.T) {
+func TestPausesAreBoundedAndAFewTenantsCannotTakeThemAll(t *testing.T) {
 	r := start(t, queuetest.Streams(t), Config{})
-	for tenant := range mostPauses / mostPausesOfOne {
+	for tenant := range manyPauses / mostPausesOfOne {
 		for run := range mostPausesOfOne {
 			must(t, r.Pause(t.Context(), pause(strconv.Itoa(tenant), run)))
 		}
 		wantRefusal(t, r.Pause(t.Context(), pause(strconv.Itoa(tenant), -1)), api.CodeLimitExceeded)
+	}
+	for tenant := manyPauses; tenant < mostPauses; tenant++ {
+		must(t, r.Pause(t.Context(), pause(strconv.Itoa(tenant), 0)))
+		wantRefusal(t, r.Pause(t.Context(), pause(strconv.Itoa(tenant), 1)), api.CodeLimitExceeded)
 	}
 	wantRefusal(t, r.Pause(t.Context(), pause("new", 0)), api.CodeLimitExceeded)
 }

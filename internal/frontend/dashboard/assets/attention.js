@@ -38,7 +38,7 @@ function pause(p) {
 export function attention({ clusters, store, origins = [], paused = [] }) {
   const all = [
     ...clusters.flatMap(findings), ...paused.map(pause),
-    ...origins.map((o) => ["bad", `${o.origin} is failing:`, o.breaker.reason]),
+    ...origins.map((o) => ["bad", `${o.origin} is failing${o.tenant ? ` for ${o.tenant}` : ""}:`, o.breaker.reason]),
   ].sort((a, b) => a[0].localeCompare(b[0]));
   if (store.state !== "closed") all.unshift(["bad", "The store is unavailable:", store.reason]);
   return h("ul.card.attention", { "aria-label": "What needs attention" },
