@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,11 @@ const (
 )
 
 func isManifest(name string) bool {
-	return slices.Contains([]string{".csv", ".tsv", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))
+	return isJSONLines(name) || slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(name)))
+}
+
+func isJSONLines(name string) bool {
+	return slices.Contains([]string{".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // The columns, or the keys, that may name the model.
@@ -37,6 +42,8 @@ type manifest struct {
 	tasks []Task
 	// ignored are the picture options that some column is named after.
 	ignored []string
+	// totals are the rows in which a spreadsheet sums up the others.
+	totals []table.Row
 }
 
 func readManifest(file string, warn func(string)) ([]Task, error) {
@@ -45,18 +52,32 @@ func readManifest(file string, warn func(string)) ([]Task, error) {
 		return nil, err
 	}
 	m := &manifest{dir: filepath.Dir(file)}
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		err = m.readLines(text)
-	} else {
-		err = m.readRows(text)
-	}
-	if err != nil {
+	if err := m.read(text, isJSONLines(file)); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	for _, row := range m.totals {
+		warn(fmt.Sprintf("%s: line %d is skipped: %q begins a row of totals, and names no model", file, row.Line, heading(row)))
 	}
 	for _, option := range m.ignored {
 		warn(fmt.Sprintf("%s: the column %s is ignored; to set that option, give it with -O for the whole run", file, option))
 	}
 	return m.tasks, nil
+}
+
+// read goes by the text. Only if that is neither kind does the file's name say which it was meant to be.
+func (m *manifest) read(text string, namedAsJSON bool) error {
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return m.readLines(text)
+	}
+	rows, err := table.Split(text, maxEntries, func(r table.Row) bool { return r.Column(modelColumns...) >= 0 })
+	switch {
+	case rows != nil:
+		return m.readRows(rows)
+	case namedAsJSON:
+		return m.readLines(text)
+	default:
+		return cmp.Or(err, errors.New("no row names the column model"))
+	}
 }
 
 // checkColumns looks for what would be taken for an option and has no effect. Only some
@@ -85,15 +106,34 @@ func (m *manifest) add(names, values table.Row) error {
 	return nil
 }
 
-func (m *manifest) readRows(text string) error {
-	rows, err := table.Split(text, maxEntries, func(r table.Row) bool { return r.Column(modelColumns...) >= 0 })
-	if rows == nil {
-		return cmp.Or(err, errors.New("no row names the column model"))
+// totalsHeading is how spreadsheets and people begin a row of totals.
+var totalsHeading = regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(totals?|sum)\b`)
+
+// heading returns a row's first cell that is not empty.
+func heading(row table.Row) string { return cmp.Or(row.Cells...) }
+
+// isTotals reports whether a row only sums up others. A product that is called Total has a model.
+func (m *manifest) isTotals(names, row table.Row) bool {
+	if !totalsHeading.MatchString(heading(row)) {
+		return false
 	}
+	model := row.Cell(names.Column(modelColumns...))
+	if IsModel(model) || strings.Contains(model, "://") {
+		return false
+	}
+	t, err := taskFor(m.dir, model, "")
+	return err != nil || t.Changed.IsZero() // there is no such file
+}
+
+func (m *manifest) readRows(rows []table.Row) error {
 	if err := m.checkColumns(rows[0]); err != nil {
 		return err
 	}
 	for _, row := range rows[1:] {
+		if m.isTotals(rows[0], row) {
+			m.totals = append(m.totals, row)
+			continue
+		}
 		if err := m.add(rows[0], row); err != nil {
 			return err
 		}
@@ -109,9 +149,12 @@ func (m *manifest) readLines(text string) error {
 			continue
 		}
 		names, values := table.Row{Line: number}, table.Row{Line: number}
-		var fields map[string]json.RawMessage
-		if json.Unmarshal([]byte(line), &fields) != nil || number > maxEntries {
-			return names.Errorf("it must be one JSON object, and there may be %d", maxEntries)
+		if len(m.tasks) == maxEntries {
+			return fmt.Errorf("it has more than the limit of %d entries", maxEntries)
+		}
+		fields, err := parseLine(strings.TrimSpace(line))
+		if err != nil {
+			return names.Errorf("%w", err)
 		}
 		for name, raw := range fields {
 			names.Cells = append(names.Cells, name)
@@ -125,6 +168,23 @@ func (m *manifest) readLines(text string) error {
 		}
 	}
 	return nil
+}
+
+// parseLine reads a line that is not empty.
+func parseLine(line string) (fields map[string]json.RawMessage, err error) {
+	switch line[0] {
+	case '[':
+		return nil, errors.New("it begins a JSON array, but each line must be one JSON object; jq -c '.[]' writes an array that way")
+	case '#', '/':
+		return nil, errors.New("it is a comment, and JSON Lines has none; delete it")
+	case '{':
+		if err := json.Unmarshal([]byte(line), &fields); err != nil {
+			return nil, fmt.Errorf("it must be one JSON object, whole and alone on its line: %w", err)
+		}
+		return fields, nil
+	default:
+		return nil, errors.New(`it must be one JSON object, such as {"model":"chair.glb"}`)
+	}
 }
 
 func asCell(raw json.RawMessage) (cell string) {

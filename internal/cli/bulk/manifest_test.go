@@ -71,3 +71,53 @@ func TestNoFurtherOptionMakesItsColumnAnError(t *testing.T) {
 		}
 	}
 }
+
+// planText plans a manifest of this name, in a folder that also has a model called totals.
+func planText(t *testing.T, name, text string) (tasks []Task, warnings string, err error) {
+	dir := t.TempDir()
+	for file, data := range map[string]string{name: text, "totals": "glTF"} {
+		if err := os.WriteFile(filepath.Join(dir, file), []byte(data), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	tasks, _, err = Plan(t.Context(), filepath.Join(dir, name), func(warning string) { warnings += warning })
+	return tasks, warnings, err
+}
+
+func TestARowOfTotalsIsNoModel(t *testing.T) {
+	for _, text := range []string{
+		"model,price\na.glb,3\nTotal,3\n",
+		"sku,model,price\n7,a.glb,3\nTOTAL:,,3\n",
+		"sku;model\n7;a.glb\nGrand total;1\n",
+		"sku,model\n7,a.glb\n,Sum (1 item)\n",
+	} {
+		tasks, warnings, err := planText(t, "list.csv", text)
+		if err != nil || len(tasks) != 1 || !strings.Contains(warnings, "line 3 is skipped") || !strings.Contains(warnings, "row of totals") {
+			t.Errorf("%q: got %v, %q and %v", text, tasks, warnings, err)
+		}
+	}
+}
+
+func TestAModelThatIsCalledTotalIsNotSkipped(t *testing.T) {
+	text := "name,model\nTotal,missing.glb\nTotal,https://a.example/7\n,total.glb\n,totals\nSummer,missing\n"
+	if tasks, warnings, err := planText(t, "list.csv", text); err != nil || len(tasks) != 5 || warnings != "" {
+		t.Errorf("got %v, %q and %v", tasks, warnings, err)
+	}
+}
+
+func TestWhatIsNotJSONLinesIsToldWhy(t *testing.T) {
+	const entry = `{"model":"a.glb"}`
+	for text, want := range map[string]string{
+		"[" + entry + "]":            "line 1: it begins a JSON array",
+		"\n[\n  " + entry + "\n]\n":  "line 2: it begins a JSON array",
+		"# spring\n" + entry:         "line 1: it is a comment",
+		entry + "\n  // summer\n":    "line 2: it is a comment",
+		"{\n\"model\": \"a.glb\"\n}": "line 1: it must be one JSON object, whole and alone on its line: unexpected end",
+		entry + ",\n" + entry:        "line 1: it must be one JSON object, whole and alone on its line: invalid character ','",
+		"\"a.glb\"\n":                "line 1: it must be one JSON object, such as",
+	} {
+		if _, _, err := planText(t, "list.jsonl", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
