@@ -15,6 +15,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -52,8 +54,11 @@ type response struct {
 	body []byte
 }
 
-// estimatePath takes the one POST that changes nothing.
-const estimatePath = "/v1/estimate"
+// A POST to these paths does no harm if it arrives twice.
+const (
+	estimatePath = "/v1/estimate"
+	modelsPath   = "/v1/models"
+)
 
 // expectFrom is the size from which the server gets to refuse a body before it is sent.
 const expectFrom = 32 << 10
@@ -165,7 +170,8 @@ func (r *request) pause(err error, try int) time.Duration {
 		}
 		return time.Duration(max(problem.RetryAfter, 1)) * time.Second
 	}
-	if r.method == http.MethodPost && r.path != estimatePath && r.header.Get(api.HeaderIdempotencyKey) == "" {
+	harmless := r.method != http.MethodPost || r.path == estimatePath || r.path == modelsPath
+	if !harmless && r.header.Get(api.HeaderIdempotencyKey) == "" {
 		return 0 // it may have been accepted
 	}
 	return firstPause << min(try, maxDoublings)
@@ -208,6 +214,34 @@ func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
 		return nil, fmt.Errorf("%s %s: reading the answer: %w", r.method, r.path, err)
 	}
 	return &value, nil
+}
+
+// pages yields the items of a list, page after page. open returns a page's items, and the next one's cursor.
+func pages[Page, Item any](
+	ctx context.Context, c *Client, path string, filter url.Values, open func(*Page) ([]Item, string),
+) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		query := url.Values{"limit": {"500"}}
+		maps.Copy(query, filter)
+		for {
+			page, err := call[Page](ctx, c, get(path, query))
+			if err != nil {
+				var none Item
+				yield(none, err)
+				return
+			}
+			items, next := open(page)
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if next == "" {
+				return
+			}
+			query.Set("cursor", next)
+		}
+	}
 }
 
 func get(path string, query url.Values) request {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -94,26 +93,8 @@ func (c *Client) Act(ctx context.Context, action api.Action, filter url.Values) 
 	return call[api.Acted](ctx, c, post("/v1/bulk/"+url.PathEscape(string(action)), filter, nil))
 }
 
-// Jobs yields the jobs that match a filter of tenant, cluster, state and label, newest first. An error is the last that it yields.
+// Jobs yields the jobs that match a filter of tenant, cluster, state, label and model, newest first.
+// An error is the last that it yields.
 func (c *Client) Jobs(ctx context.Context, filter url.Values) iter.Seq2[api.Job, error] {
-	return func(yield func(api.Job, error) bool) {
-		query := url.Values{"limit": {"500"}}
-		maps.Copy(query, filter)
-		for {
-			page, err := call[api.JobList](ctx, c, get("/v1/jobs", query))
-			if err != nil {
-				yield(api.Job{}, err)
-				return
-			}
-			for _, job := range page.Jobs {
-				if !yield(job, nil) {
-					return
-				}
-			}
-			if page.Next == "" {
-				return
-			}
-			query.Set("cursor", page.Next)
-		}
-	}
+	return pages(ctx, c, "/v1/jobs", filter, func(page *api.JobList) ([]api.Job, string) { return page.Jobs, page.Next })
 }
