@@ -13,11 +13,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/client"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/model/gltf"
 	"github.com/rendergate/rendergate/internal/store/s3"
@@ -28,12 +31,12 @@ import (
 const tries = 3
 
 // send calls do with a task's model, as a body or as a URL that is signed just now.
-func send[T api.Job | api.Estimate](
-	ctx context.Context, t Task, options url.Values, do func(io.Reader, url.Values) (*T, error),
+func send[T api.Job | api.Estimate | api.Model](
+	ctx context.Context, t Task, signedFor time.Duration, options url.Values, do func(io.Reader, url.Values) (*T, error),
 ) (_ *T, err error) {
 	source := t.Model
 	if s3.Is(source) {
-		source, err = presign(ctx, http.MethodGet, source)
+		source, err = presign(ctx, http.MethodGet, source, signedFor)
 		if err != nil {
 			return nil, err
 		}
@@ -50,8 +53,16 @@ func send[T api.Job | api.Estimate](
 	return do(file, options)
 }
 
+// Store stores a task's model. One at a URL or in S3 is named to the server, and stays where it is.
+func Store(ctx context.Context, c *client.Client, t Task, labels []string, pin bool) (*api.Model, error) {
+	options := url.Values{"label": labels, "pin": {strconv.FormatBool(pin)}}
+	return send(ctx, t, SignedForModel, options, func(model io.Reader, options url.Values) (*api.Model, error) {
+		return c.StoreWith(ctx, model, options)
+	})
+}
+
 func (r *Run) estimate(ctx context.Context, t Task, out *Outcome) error {
-	estimate, err := send(ctx, t, maps.Clone(r.Options), func(model io.Reader, options url.Values) (*api.Estimate, error) {
+	estimate, err := send(ctx, t, signedForJob, maps.Clone(r.Options), func(model io.Reader, options url.Values) (*api.Estimate, error) {
 		return r.Client.Estimate(ctx, model, options)
 	})
 	if err == nil {
@@ -64,14 +75,14 @@ func (r *Run) submit(ctx context.Context, t Task, key string) (*api.Job, error) 
 	options := maps.Clone(r.Options)
 	for _, picture := range r.pictures(t) {
 		if s3.Is(picture) {
-			output, err := presign(ctx, http.MethodPut, picture)
+			output, err := presign(ctx, http.MethodPut, picture, signedForJob)
 			if err != nil {
 				return nil, err
 			}
 			options.Add("output", output)
 		}
 	}
-	return send(ctx, t, options, func(model io.Reader, options url.Values) (*api.Job, error) {
+	return send(ctx, t, signedForJob, options, func(model io.Reader, options url.Values) (*api.Job, error) {
 		return r.Client.SubmitOnce(ctx, key, model, options)
 	})
 }
@@ -86,7 +97,7 @@ func (r *Run) key(t Task) string {
 	if !s3.Is(r.Out) || r.since.IsZero() {
 		return rand.Text()
 	}
-	return hash(t.shown(), t.Changed.UTC().String(), r.pictures(t)[0], r.Options.Encode(), r.since.UTC().String())
+	return hash(t.Shown(), t.Changed.UTC().String(), r.pictures(t)[0], r.Options.Encode(), r.since.UTC().String())
 }
 
 // render goes through /v1/jobs, which has no placeholder to be mistaken for a

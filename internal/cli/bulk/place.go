@@ -93,7 +93,7 @@ func (r *Run) Remaining(ctx context.Context, tasks []Task, looks string, dry boo
 	}
 	for _, t := range tasks {
 		if fresh(t) {
-			skipped = append(skipped, Outcome{Model: t.shown(), Pictures: r.pictures(t), Skipped: true})
+			skipped = append(skipped, Outcome{Model: t.Shown(), Pictures: r.pictures(t), Skipped: true})
 		} else {
 			remaining = append(remaining, t)
 		}
@@ -129,10 +129,14 @@ func findChangeTimes(ctx context.Context, tasks []Task, matters func(Task) bool)
 	return g.Wait()
 }
 
-// signedFor outlasts the default deadline of a batch job.
-const signedFor = 26 * time.Hour
+const (
+	// signedForJob outlasts the default deadline of a batch job.
+	signedForJob = 26 * time.Hour
+	// SignedForModel is how long the link to a stored model in S3 lasts: the longest that S3 allows.
+	SignedForModel = 7 * 24 * time.Hour
+)
 
-func presign(ctx context.Context, method, location string) (string, error) {
+func presign(ctx context.Context, method, location string, signedFor time.Duration) (string, error) {
 	client, err := connect()
 	if err != nil {
 		return "", err

@@ -43,8 +43,8 @@ func (t Task) linked() bool {
 	return strings.HasPrefix(t.Model, "https://") || strings.HasPrefix(t.Model, "http://")
 }
 
-// shown returns the model's name without a signature.
-func (t Task) shown() string {
+// Shown returns the model's name without a signature.
+func (t Task) Shown() string {
 	if t.linked() {
 		return domain.Link(t.Model).String()
 	}
@@ -130,7 +130,7 @@ func Distinct(tasks []Task) []Task {
 		case other.Model == t.Model:
 			continue
 		default:
-			t.rival = other.shown()
+			t.rival = other.Shown()
 		}
 		kept = append(kept, t)
 	}

@@ -102,7 +102,7 @@ func (r *Run) each(ctx context.Context, tasks []Task, do func(context.Context, T
 			tasks = tasks[1:]
 			running++
 			go func() {
-				e := ending{Outcome: Outcome{Model: t.shown()}}
+				e := ending{Outcome: Outcome{Model: t.Shown()}}
 				e.err = do(ctx, t, &e.Outcome)
 				ended <- e
 			}()

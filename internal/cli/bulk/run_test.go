@@ -144,7 +144,7 @@ func TestNoPictureLandsOutsideTheFolderOrOnAnothers(t *testing.T) {
 	outcomes, err := render(t, s.run(t, t.TempDir()), Distinct(append(tasks, tasks[0])))
 	check(t, err)
 	for _, o := range outcomes {
-		if failed := o.Code == codeLocal; failed == (o.Model == tasks[0].shown()) || strings.Contains(o.Error, "secret") {
+		if failed := o.Code == codeLocal; failed == (o.Model == tasks[0].Shown()) || strings.Contains(o.Error, "secret") {
 			t.Errorf("got %+v", o)
 		}
 	}

@@ -10,6 +10,8 @@ package command
 type All struct {
 	Render  renderCmd  `cmd:"" group:"Models and jobs" help:"Render models on a server and save the pictures."`
 	Inspect inspectCmd `cmd:"" group:"Models and jobs" help:"Show what models hold and what they cost to render. Needs no server."`
+	Models  modelsCmd  `cmd:"" group:"Models and jobs" help:"List the stored models; add, show, pin or delete them."`
+	URL     urlCmd     `cmd:"" name:"url" group:"Models and jobs" help:"Print a signed URL of a model's picture, for a web page."`
 	Jobs    jobsCmd    `cmd:"" group:"Models and jobs" help:"List jobs; pause, resume, cancel or retry them by label."`
 	Cancel  cancelCmd  `cmd:"" group:"Models and jobs" help:"Cancel jobs by id."`
 	Status  statusCmd  `cmd:"" group:"Models and jobs" help:"Show the clusters and their devices, or some jobs."`

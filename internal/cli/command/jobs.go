@@ -58,32 +58,26 @@ func (c *jobsActCmd) Run(ctx context.Context, out *console.Console, parsed *kong
 }
 
 type jobsListCmd struct {
-	Limit int `env:"-" default:"50" help:"The most jobs to list; 0 is all."`
+	Limit int       `env:"-" default:"50" help:"The most jobs to list; 0 is all."`
+	Model modelHash `env:"-" placeholder:"SHA256" help:"Only jobs of this model."`
 	selection
 }
 
 func (c *jobsListCmd) Run(ctx context.Context, out *console.Console) error {
-	var jobs []api.Job
-	for job, err := range c.client().Jobs(ctx, c.filter()) {
-		if err != nil {
-			return err
-		}
-		jobs = append(jobs, job)
-		if len(jobs) == c.Limit {
-			break
-		}
+	filter := c.filter()
+	if c.Model != "" {
+		filter.Set("model", string(c.Model))
+	}
+	jobs, err := firstOf(c.client().Jobs(ctx, filter), c.Limit)
+	if err != nil {
+		return err
 	}
 	return c.showJobs(out, jobs)
 }
 
 func (r *remote) showJobs(out *console.Console, jobs []api.Job) error {
 	if r.JSON {
-		for _, job := range jobs {
-			if err := out.JSON(job); err != nil {
-				return err
-			}
-		}
-		return nil
+		return printEach(out, jobs)
 	}
 	return out.Table(func(w io.Writer) {
 		fmt.Fprintln(w, "ID\tSTATE\tTENANT\tCLUSTER\tTIER\tAGE\tREASON")

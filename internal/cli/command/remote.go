@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"strings"
 	"time"
@@ -51,4 +52,28 @@ func (r *remote) client() *client.Client {
 func (r *remote) done(out *console.Console, format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
 	return out.Show(r.JSON, map[string]string{"result": message}, func(w io.Writer) { fmt.Fprintln(w, message) })
+}
+
+// firstOf returns the first items of a list, or with a limit of 0 all of them.
+func firstOf[T any](list iter.Seq2[T, error], limit int) (items []T, err error) {
+	for item, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+		if len(items) == limit {
+			break
+		}
+	}
+	return items, nil
+}
+
+// printEach prints a line of JSON for each value.
+func printEach[T any](out *console.Console, values []T) error {
+	for _, value := range values {
+		if err := out.JSON(value); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -50,18 +50,18 @@ type renderCmd struct {
 // warnEvery keeps a run that is being shed from printing a line for each refusal.
 const warnEvery = 10 * time.Second
 
-// plan lists the models. many says that they are a batch, and not one model named by itself.
-func (c *renderCmd) plan(ctx context.Context, out *console.Console) (tasks []bulk.Task, many bool, err error) {
-	for _, root := range c.Models {
+// planModels lists the models that arguments name. many says that they are a batch, and not one model named by itself.
+func planModels(ctx context.Context, out *console.Console, roots []string) (tasks []bulk.Task, many bool, err error) {
+	for _, root := range roots {
 		found, listed, err := bulk.Plan(ctx, root, func(warning string) { out.Notef("%s", warning) })
 		if err != nil {
 			return nil, false, err
 		}
 		tasks = append(tasks, found...)
-		many = listed || len(c.Models) > 1
+		many = listed || len(roots) > 1
 	}
 	if len(tasks) == 0 {
-		return nil, false, errors.New("there are no .glb, .gltf or .zip files to render")
+		return nil, false, errors.New("there are no .glb, .gltf or .zip files there")
 	}
 	return bulk.Distinct(tasks), many, nil
 }
@@ -114,7 +114,7 @@ func (c *renderCmd) Run(ctx context.Context, out *console.Console) error {
 	if err != nil {
 		return err
 	}
-	tasks, many, err := c.plan(ctx, out)
+	tasks, many, err := planModels(ctx, out, c.Models)
 	if err != nil {
 		return err
 	}
