@@ -113,6 +113,8 @@ type Job struct {
 	// Uncached asks for a render of its own. Cached says that it was given another job's.
 	Uncached bool `json:"uncached,omitempty"`
 	Cached   bool `json:"cached,omitempty"`
+	// Unchecked says that it was admitted before a device that could run it had reported.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Fingerprint sums up the request, if that had an Idempotency-Key.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Cost is the estimate; from the first binding on, the reservation.

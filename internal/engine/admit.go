@@ -79,6 +79,8 @@ type door struct {
 	prices     *prices
 	quarantine quarantine
 	random     *rand.Rand
+	// heardAll says that every worker has had time to report since our start.
+	heardAll bool
 
 	earlier domain.Precedents
 	// dryRun leaves the tiers' rates as they are.
@@ -94,6 +96,7 @@ func newDoor(now time.Time, e *Engine) door {
 		prices:     e.prices,
 		quarantine: e.quarantine,
 		random:     e.random,
+		heardAll:   e.fleet.heardAll(now),
 	}
 }
 
@@ -133,9 +136,11 @@ func (d *door) ask(c *cluster, job domain.Job) (*domain.Job, *domain.Reason) {
 	if why := d.quarantine.refusal(suspectOf(&job)); why != nil {
 		return &job, why
 	}
-	if why := impossible(c, &job); why != nil {
-		return &job, why
+	tooLarge := impossible(c, &job)
+	if tooLarge != nil && (d.heardAll || !c.roster.awaits(&job)) {
+		return &job, tooLarge
 	}
+	job.Unchecked = tooLarge != nil || len(c.kinds) == 0
 
 	fit := d.prices.bestFit(c.kinds, &job, &quote{})
 	terms := terms{

@@ -20,13 +20,18 @@ type backlog struct {
 	queue          dispatch.Queue
 	// arrivals has the queue's interactive jobs, by when they began to wait.
 	arrivals agenda
+	// unchecked has the jobs that may be too large for every device. checkDue says
+	// that they, or the devices, have changed since the last look.
+	unchecked map[*entry]bool
+	checkDue  bool
 }
 
 func newBacklog() backlog {
 	return backlog{
-		waiting: map[string]map[*entry]bool{},
-		bucket:  admission.Bucket{Rate: 1},
-		parked:  admission.Bucket{Rate: 1},
+		waiting:   map[string]map[*entry]bool{},
+		unchecked: map[*entry]bool{},
+		bucket:    admission.Bucket{Rate: 1},
+		parked:    admission.Bucket{Rate: 1},
 	}
 }
 
@@ -58,6 +63,10 @@ func (b *backlog) add(en *entry) {
 	}
 	b.waiting[tenant][en] = true
 	b.size++
+	if en.job.Unchecked && en.job.Attempts == 0 && !en.checked && !en.pending() {
+		b.unchecked[en] = true
+		b.checkDue = true
+	}
 	b.charge(en)
 	if en.inQueue() {
 		b.queue.Add(&en.item)
@@ -71,6 +80,7 @@ func (b *backlog) remove(en *entry) {
 		delete(b.waiting, tenant)
 	}
 	b.size--
+	delete(b.unchecked, en)
 	b.uncharge(en)
 	if en.inQueue() {
 		b.queue.Remove(&en.item)

@@ -39,6 +39,7 @@ type cluster struct {
 	// pricing, and outlives them.
 	offers []*offer
 	kinds  kinds
+	roster roster
 	// stale asks for the waiting jobs to be appraised again, from notBefore on.
 	stale     bool
 	notBefore time.Time
@@ -144,6 +145,19 @@ func (c *cluster) keepRoom() {
 		o.card.plan.Kept = max(keep-o.card.light, 0)
 		o.card.quiet = true
 		keeps = keeps[1:]
+	}
+}
+
+// callRoll must follow sumKinds.
+func (c *cluster) callRoll(now time.Time, dt time.Duration) {
+	read := 0
+	for _, o := range c.offers {
+		if o.Total > 0 {
+			read++
+		}
+	}
+	if c.roster.note(now, dt, read, c.kinds) {
+		c.backlog.checkDue = true
 	}
 }
 

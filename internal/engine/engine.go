@@ -18,7 +18,7 @@
 //
 //	ledger      the unfinished jobs, and what is counted for each
 //	duplicates  which of them would make the same pictures
-//	clusters    each cluster's backlog, limits and breaker
+//	clusters    each cluster's backlog, limits, breaker and roster of devices
 //	fleet       workers, their devices and the cards behind those
 //	prices      what each renderer costs on each model of device
 //	quarantine  models that crash the renderer
@@ -188,6 +188,9 @@ func (e *Engine) Step(now time.Time) Effects {
 	e.ledger.settleDuplicates(now, e.leading)
 	newSurvey(now, dt, e).run()
 	if e.leading {
+		for _, c := range e.clusters.all {
+			e.ledger.checkSizes(now, c)
+		}
 		e.fleet.adjustSlots(now, dt)
 		newDispatcher(now, e).run()
 		effects.Orders = newMessenger(now, e).run()

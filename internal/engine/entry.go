@@ -41,6 +41,8 @@ type entry struct {
 	follows bool
 	// proven says that its renderer has drawn as much of its model before.
 	proven bool
+	// checked says that the job was admitted unchecked, and a device has since been found to fit.
+	checked bool
 }
 
 // run is what the outcome of a binding will be set against.

@@ -25,7 +25,7 @@ func newPrices() *prices { return &prices{byClass: map[meshcost.Class]*pricer{}}
 
 func (p *prices) of(class meshcost.Class) *pricer {
 	if p.byClass[class] == nil {
-		p.byClass[class] = &pricer{Pricer: meshcost.NewPricer(class, nil)}
+		p.byClass[class] = &pricer{Pricer: meshcost.NewPricer(class, nil), class: class}
 	}
 	return p.byClass[class]
 }
@@ -91,6 +91,7 @@ func (p *prices) adopt(l *Learned) {
 
 type pricer struct {
 	*meshcost.Pricer
+	class meshcost.Class
 	// version rises when prices change. unsaved says that samples have been added.
 	version int
 	unsaved bool

@@ -38,6 +38,12 @@ func impossible(c *cluster, job *domain.Job) *domain.Reason {
 	return undecodable(c, job)
 }
 
+// runs reports whether nothing rules a job out on a kind of device.
+func (k *kind) runs(job *domain.Job) bool {
+	est := k.pricer.Price(&job.Profile, job.Views...)
+	return decodes(k.decoders, job.Profile.Decoders) && est.Least <= k.ceiling && est.LeastRAM <= k.ram
+}
+
 func undecodable(c *cluster, job *domain.Job) *domain.Reason {
 	present := func(name string) bool { return slices.Contains(c.kinds[0].decoders, name) }
 	missing := slices.DeleteFunc(slices.Clone(job.Profile.Decoders), present)

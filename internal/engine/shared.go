@@ -26,6 +26,8 @@ type sharedCluster struct {
 	Speeds map[string]float64 `json:"speeds,omitempty"`
 	// Rate is for when no device is left to measure.
 	Rate float64 `json:"rate,omitempty"`
+	// Kinds are those of its devices, present or lately gone.
+	Kinds []sharedKind `json:"kinds,omitempty"`
 }
 
 // Learned is what is known of one class's costs.
@@ -45,6 +47,7 @@ func (e *Engine) Share() (Shared, []Learned) {
 			Yield:    c.yield.Sums(),
 			Speeds:   c.speeds.slower(),
 			Rate:     c.backlog.parked.Rate,
+			Kinds:    c.roster.share(),
 		}
 	}
 	for uuid, c := range e.fleet.cards {
@@ -60,6 +63,7 @@ func (e *Engine) Adopt(now time.Time, s *Shared) {
 		c.breaker = theirs.Breaker
 		c.yield.Restore(theirs.Yield)
 		c.speeds.adopt(theirs.Speeds)
+		c.roster.adopt(theirs.Kinds, e.prices)
 		if len(c.offers) == 0 && theirs.Rate > 0 {
 			c.renderer = theirs.Renderer
 			c.versions = theirs.Versions

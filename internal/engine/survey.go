@@ -158,6 +158,7 @@ func (s *survey) finishCluster(c *cluster, pace float64) {
 	c.limits.payDebts(s.now, s.dt, c.backlog.bucket.Rate, rules.Tiers)
 	c.keepRoom()
 	c.sumKinds()
+	c.callRoll(s.now, s.dt)
 	s.ledger.reappraise(s.now, c)
 }
 

@@ -46,11 +46,12 @@ func readGauges(t *testing.T, s State) metricstest.Series {
 }
 
 func TestOnlyTheLeaseHolderCountsJobs(t *testing.T) {
+	origins := []api.Origin{{Origin: "a", Tenant: "acme"}, {Origin: "a", Tenant: "rival"}, {Origin: "b"}}
 	s := State{
 		Leading: true,
 		Store:   api.Breaker{State: "closed"},
 		Demand:  map[domain.Scope]int{traffic.Scopes("east", "", "")[0]: 9},
-		Overview: &engine.Overview{Origins: []api.Origin{{Origin: "a", Tenant: "acme"}, {Origin: "a", Tenant: "rival"}, {Origin: "b"}}, Clusters: []api.Cluster{{
+		Overview: &engine.Overview{Origins: origins, Clusters: []api.Cluster{{
 			Name:    "east",
 			Queued:  3,
 			Running: 4,
