@@ -115,7 +115,7 @@ func (q *Records) Sync(ctx context.Context) (uint64, error) {
 func (q *Records) lastSequence(ctx context.Context) uint64 {
 	ctx, cancel := context.WithTimeout(ctx, quiet)
 	defer cancel()
-	m, err := q.stream.GetLastMsgForSubject(ctx, records+">")
+	m, err := q.stream.GetLastMsgForSubject(ctx, ">") // for any other wildcard the server goes through every subject
 	if err != nil {
 		return endOfStream
 	}
