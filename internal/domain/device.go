@@ -51,6 +51,7 @@ type Device struct {
 	OwnUtilization *float64 `json:"own_utilization,omitempty"`
 	// Presumed is in use, and taken to be the running jobs' although no process
 	// list has shown whose it is. It is never more than they have yet to take.
+	// Below zero, it is what they have given back since a list, and may take again.
 	Presumed Bytes `json:"presumed,omitempty"`
 	// HostPIDs says that the lists hold pids from outside the worker's container,
 	// so that not every job can be told from those beside it.
@@ -108,9 +109,10 @@ func (c *Reservations) Add(reserved, measured Bytes) {
 	c.Unused += max(0, reserved-measured)
 }
 
-// Presume counts memory as taken by the jobs, without saying by which.
+// Presume counts memory as taken by the jobs, without saying by which. Below
+// zero, it counts it as given back, and so as promised to them again.
 func (c *Reservations) Presume(taken Bytes) {
-	taken = min(max(taken, 0), c.Unused)
+	taken = min(max(taken, -c.Measured), c.Unused)
 	c.Measured += taken
 	c.Unused -= taken
 }

@@ -61,7 +61,7 @@ func (c *card) clearSurvey() {
 
 // finishSurvey works out the card's room, once its running jobs have been counted.
 func (c *card) finishSurvey(now time.Time, dt time.Duration) {
-	if !c.unattributed() {
+	if !c.unattributed() || c.reading.Presumed < 0 {
 		c.reserved.Presume(c.reading.Presumed)
 	}
 	c.watchOthersMemory(now)

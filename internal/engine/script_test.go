@@ -27,7 +27,7 @@ import (
 //	drain NAME...             drain these devices or workers, and no others
 //	pause RUN...              pause these runs, and no others; also tenant
 //	worker NAME gpus=(A,B)    add a worker with cards of 8 GiB; also cluster, renderer, max-vram, keep-free
-//	gpu NAME                  change a card: others=SIZE, fault=TEXT
+//	gpu NAME                  change a card: others=SIZE, fault=TEXT, or returned=SIZE by its jobs since they were measured
 //	submit ID...              also tenant, cluster, priority, deadline, model, edition, cache=false, textures=SIZE, file=SIZE, triangles, azimuth
 //	end ID... as=VERDICT      end the attempts that workers hold; "probe" is the probe. Also took=DURATION, and as=timeout
 //	silence NAME, resume NAME cut a worker off, and connect it again
@@ -68,8 +68,8 @@ type story struct {
 }
 
 type card struct {
-	others domain.Bytes
-	fault  string
+	others, returned domain.Bytes
+	fault            string
 }
 
 // worker takes half of each reservation at once, and ends a job only when told to.
@@ -147,7 +147,7 @@ func (s *story) run() {
 	case "worker":
 		s.addWorker(names[0])
 	case "gpu":
-		*s.cards[names[0]] = card{s.size("others", "0"), s.arg("fault", "")}
+		*s.cards[names[0]] = card{s.size("others", "0"), s.size("returned", "0"), s.arg("fault", "")}
 	case "submit":
 		for _, id := range names {
 			s.submit(id)
@@ -296,6 +296,8 @@ func (s *story) report(w *worker) *domain.Report {
 	for i := range r.Devices {
 		d := &r.Devices[i]
 		d.Free, d.Fault = d.Total-s.cards[d.UUID].others, s.cards[d.UUID].fault
+		d.Presumed = -s.cards[d.UUID].returned
+		d.Free += s.cards[d.UUID].returned
 		for _, other := range s.workers {
 			for _, a := range other.Active {
 				if a.Device == d.UUID {

@@ -49,6 +49,9 @@ type Job struct {
 	Dir      string
 	Views    []domain.Picture
 	Priority domain.Priority
+	// BetweenRuns, if set, is called after a command has drawn one view and before
+	// it is run for the next, while none of its processes is alive.
+	BetweenRuns func() `json:"-"`
 }
 
 // Input returns where the model must be put.
@@ -57,6 +60,10 @@ func (j *Job) Input() string { return filepath.Join(j.Dir, "upload") }
 // Output returns where a view's picture will be.
 func (j *Job) Output(view int) string {
 	return filepath.Join(j.Dir, fmt.Sprintf("picture-%d.%s", view, j.Views[view].Format))
+}
+
+func (j *Job) openModel() (*gltf.Model, error) {
+	return gltf.OpenFile(j.Input(), gltf.Options{Limits: gltf.Lenient(), TempDir: j.Dir})
 }
 
 // Result describes the finished pictures.
@@ -78,10 +85,20 @@ type Result struct {
 	CPUTime time.Duration
 }
 
+// add takes in the result of the job's next request.
+func (r *Result) add(next Result) {
+	r.Sizes = append(r.Sizes, next.Sizes...)
+	r.PeakRSS = max(r.PeakRSS, next.PeakRSS)
+	r.CPUTime += next.CPUTime
+}
+
 // A request with no job only sets the renderer up.
 type request struct {
 	Spec Spec
 	Job  *Job
+	// View is the one that a command is to draw. They are asked for in order, until
+	// one fails. A built-in renderer draws them all at one request.
+	View int
 }
 
 type answer struct {
@@ -98,8 +115,9 @@ type answer struct {
 const largeJob = 48 * domain.MiB
 
 type child struct {
-	gl  *gl.Context
-	dir atomic.Pointer[string]
+	gl      *gl.Context
+	command commandJob
+	dir     atomic.Pointer[string]
 }
 
 // Serve runs this process as a renderer, and never returns.
@@ -160,14 +178,14 @@ func (c *child) run(r request, out *Result) (err error) {
 		return nil
 	}
 	c.dir.Store(&r.Job.Dir)
-	model, err := gltf.OpenFile(r.Job.Input(), gltf.Options{Limits: gltf.Lenient(), TempDir: r.Job.Dir})
+	if r.Spec.Command != nil {
+		return c.command.run(r, out)
+	}
+	model, err := r.Job.openModel()
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if r.Spec.Command != nil {
-		return runCommand(r.Spec, r.Job, model, out)
-	}
 	s, err := scene.Load(model)
 	if err != nil {
 		return err
@@ -212,31 +230,51 @@ func drawViews(on canvas, s *scene.Scene, pictures []domain.Picture, keep func(i
 	return keeping.Wait()
 }
 
-// runCommand runs the command once for each view.
-func runCommand(spec Spec, job *Job, model *gltf.Model, out *Result) error {
-	input, err := exec.Prepare(model, job.Input(), job.Dir)
+// commandJob is what a command's runs for one job share. The model is nil between jobs.
+type commandJob struct {
+	model *gltf.Model
+	input string
+}
+
+// run runs the command for one view. The first opens the model, and the last or a failure closes it.
+func (c *commandJob) run(r request, out *Result) (err error) {
+	job, picture := r.Job, r.Job.Views[r.View]
+	defer func() {
+		if c.model != nil && (err != nil || r.View == len(job.Views)-1) {
+			c.model.Close()
+			c.model = nil
+		}
+	}()
+	if r.View == 0 {
+		if err := c.open(job); err != nil {
+			return err
+		}
+	}
+	out.PeakRSS, err = r.Spec.Command.Run(&exec.Job{
+		Model:   c.model,
+		Input:   c.input,
+		Output:  job.Output(r.View),
+		Dir:     job.Dir,
+		GPU:     r.Spec.GPU,
+		Picture: picture,
+		Options: picture.Wire(job.Priority),
+	})
 	if err != nil {
 		return err
 	}
-	for i, picture := range job.Views {
-		peak, err := spec.Command.Run(&exec.Job{
-			Model:   model,
-			Input:   input,
-			Output:  job.Output(i),
-			Dir:     job.Dir,
-			GPU:     spec.GPU,
-			Picture: picture,
-			Options: picture.Wire(job.Priority),
-		})
-		out.PeakRSS = max(out.PeakRSS, peak)
-		if err != nil {
-			return err
-		}
-		size, err := adoptPicture(job.Output(i), picture, spec.Renderer == domain.RendererBlender)
-		if err != nil {
-			return fmt.Errorf("reading the renderer's image: %w", err)
-		}
-		out.Sizes = append(out.Sizes, size)
+	size, err := adoptPicture(job.Output(r.View), picture, r.Spec.Renderer == domain.RendererBlender)
+	if err != nil {
+		return fmt.Errorf("reading the renderer's image: %w", err)
 	}
+	out.Sizes = []image.Point{size}
 	return nil
+}
+
+func (c *commandJob) open(job *Job) (err error) {
+	c.model, err = job.openModel()
+	if err != nil {
+		return err
+	}
+	c.input, err = exec.Prepare(c.model, job.Input(), job.Dir)
+	return err
 }

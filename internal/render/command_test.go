@@ -8,11 +8,13 @@ import (
 	"os"
 	osexec "os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/model/sample"
 	"github.com/rendergate/rendergate/internal/render/exec"
@@ -66,6 +68,30 @@ func TestCommandGetsItsFieldsAndNoCredentials(t *testing.T) {
 	}
 	if got := read(t, dir, "options"); !strings.Contains(got, `"background":"#ffffffff"`) || !strings.Contains(got, `[0,0,10]],"ymag":4`) {
 		t.Errorf("the options are %s", got)
+	}
+}
+
+func TestACommandWaitsBetweenViewsAndStopsAtTheFirstThatFails(t *testing.T) {
+	p, dir := script(t, `test -s "$1" && echo run >>"$4/runs" && cp "$4/red.png" "$2"`)
+	var seen []int
+	job, next := newJob(t, sample.Probe(), front()), newJob(t, sample.Probe(), front())
+	job.Views = slices.Repeat(job.Views, 4)
+	next.Views = slices.Repeat(next.Views, 2)
+	job.BetweenRuns = func() {
+		seen = append(seen, strings.Count(read(t, dir, "runs"), "run"))
+		if len(seen) == 2 {
+			_ = os.Rename(filepath.Join(dir, "red.png"), filepath.Join(dir, "aside.png"))
+		}
+	}
+	if _, err := p.Render(t.Context(), job); !hasCode(err, api.CodeRenderFailed) || !slices.Equal(seen, []int{1, 2}) {
+		t.Errorf("got %v, with pauses after runs %v", err, seen)
+	}
+
+	if err := os.Rename(filepath.Join(dir, "aside.png"), filepath.Join(dir, "red.png")); err != nil {
+		t.Fatal(err)
+	}
+	if result, err := p.Render(t.Context(), next); err != nil || len(result.Sizes) != 2 {
+		t.Errorf("the next job: %+v, %v", result, err)
 	}
 }
 

@@ -99,9 +99,25 @@ func (p *Process) Lost() bool { return p.lost }
 // Any other error is this machine's fault.
 func (p *Process) Render(ctx context.Context, job *Job) (Result, error) {
 	p.jobs++
+	result, err := p.call(ctx, job, 0)
+	if job == nil || p.spec.Command == nil {
+		return result, err
+	}
+	for view := 1; view < len(job.Views) && err == nil; view++ {
+		if job.BetweenRuns != nil {
+			job.BetweenRuns()
+		}
+		var next Result
+		next, err = p.call(ctx, job, view)
+		result.add(next)
+	}
+	return result, err
+}
+
+func (p *Process) call(ctx context.Context, job *Job, view int) (Result, error) {
 	p.child.Output.Take()
 	var a answer
-	err := p.child.Call(ctx, request{p.spec, job}, &a)
+	err := p.child.Call(ctx, request{p.spec, job, view}, &a)
 	if exit, died := errors.AsType[*proc.ExitError](err); died {
 		why := domain.Because(api.CodeRenderFailed, "the renderer crashed: %v", exit)
 		output := p.child.Output.Take()

@@ -29,9 +29,9 @@ type attempt struct {
 	storeAt string
 
 	// Only the attempt's own goroutine uses these. result is the renderer's answer
-	// for the job, and command its place in the census if it was one.
+	// for the job, and command its runs if it is a command on a GPU.
 	result       render.Result
-	command      *user
+	command      *command
 	fetch, store time.Duration
 
 	// The device's mu guards these. Only the attempt's own goroutine sets renderer, so that may read it without.
@@ -139,7 +139,7 @@ func (a *attempt) leave(verdict domain.Verdict) domain.Usage {
 	d.shop.machine.release(a)
 	usage := a.usageLocked()
 	if a.command != nil && verdict == domain.Rendered && usage.VRAM == 0 {
-		a.command.owed = &a.Attempt
+		a.command.owe(a.Attempt)
 	}
 	return usage
 }
@@ -164,7 +164,7 @@ func (a *attempt) usageLocked() domain.Usage {
 	case a.command != nil && a.command.knownPeak() > 0:
 		u.VRAM = a.command.knownPeak()
 	case a.command != nil && a.Alone:
-		u.VRAM = max(a.meter.swing(), a.command.peak)
+		u.VRAM = max(a.meter.swing(), a.command.mostSeen())
 	}
 	return u
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // user is something of ours that may take a GPU's memory: a warm renderer for as
-// long as it lives, or a command for one job.
+// long as it lives, or one run of a command.
 type user struct {
 	// root is the child of ours that its processes descend from.
 	root int
@@ -302,13 +302,22 @@ func (c *census) forget(now time.Time) (peaks []domain.Peak) {
 			wanted[u] = true
 		}
 	}
+	paid := map[domain.Attempt]domain.Bytes{}
 	c.users = slices.DeleteFunc(c.users, func(u *user) bool {
 		done := !u.running(now) && !wanted[u]
 		if done && u.owed != nil && u.knownPeak() > 0 {
-			peaks = append(peaks, domain.Peak{Attempt: *u.owed, VRAM: u.knownPeak()})
+			paid[*u.owed] = max(paid[*u.owed], u.knownPeak())
 		}
 		return done
 	})
+	for attempt, peak := range paid {
+		peaks = append(peaks, domain.Peak{Attempt: attempt, VRAM: peak})
+	}
+	for _, u := range c.users {
+		if u.owed != nil && paid[*u.owed] > 0 { // by another of the job's runs
+			u.owed = nil
+		}
+	}
 	return peaks
 }
 

@@ -67,7 +67,15 @@ func (d *device) close() {
 func (d *device) describe() domain.Device {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.status.describe(d.pool.idleMemory())
+	return d.describeLocked()
+}
+
+// describeLocked returns the device as a report shows it.
+func (d *device) describeLocked() domain.Device {
+	state := d.status.describe()
+	state.Idle = d.pool.idleMemory()
+	state.Presumed = d.status.presumed(d.reservationsLocked(), d.pool.memory())
+	return state
 }
 
 // report adds the device and its attempts to a report, all as of one moment.
@@ -88,7 +96,7 @@ func (d *device) report(to *domain.Report, attempts []*attempt) {
 	if d.retired.Load() {
 		return
 	}
-	state := d.status.describe(d.pool.idleMemory())
+	state := d.describeLocked()
 	to.Devices = append(to.Devices, state)
 	if state.Fault != "" { // its watcher may be stuck in a reading
 		for _, a := range d.admitted {
@@ -112,10 +120,9 @@ func (d *device) reserve(a *attempt) bool {
 	if a.renderer == nil {
 		a.renderer = d.pool.take(a.Priority)
 	}
-	vram := d.reservationsLocked()
-	vram.Presume(d.status.Presumed)
+	state, vram := d.describeLocked(), d.reservationsLocked()
+	vram.Presume(state.Presumed)
 	// The scheduler may have promised every byte that it saw, and free wavers.
-	state := d.status.Device
 	state.Free += a.vramLocked() + (state.Margin()-state.KeepFree)/2
 	if a.Reserved.VRAM > state.Headroom(vram, vram.Reserved) {
 		return false
@@ -145,4 +152,5 @@ func (d *device) stop(r *renderer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r.leaveCensus()
+	d.pool.remove(r)
 }

@@ -39,7 +39,7 @@ func (a *attempt) draw(ctx context.Context, views []domain.Picture, put func(pat
 
 	drawing, cancel := withJobTimeout(ctx, shop.config.JobTimeout)
 	defer cancel()
-	a.beginDrawing()
+	a.beginDrawing(job)
 	began := time.Now()
 	result, err = a.render(drawing, job)
 	a.endDrawing(result.Allocated, err != nil)
@@ -79,6 +79,7 @@ func (a *attempt) borrowRenderer(ctx context.Context) error {
 	d.shop.metrics.starts.Inc()
 	d.mu.Lock()
 	a.renderer = &renderer{Process: p, era: d.pool.resets.count}
+	d.pool.add(a.renderer)
 	d.mu.Unlock()
 	if d.onGPU() && !d.runsCommands() {
 		return a.introduce(ctx)
@@ -151,14 +152,28 @@ func (a *attempt) render(ctx context.Context, job *render.Job) (render.Result, e
 	return result, err
 }
 
-func (a *attempt) beginDrawing() {
+// beginDrawing has each run of a command entered in the census as a user of its
+// own, since each is a new process that takes its memory from nothing.
+func (a *attempt) beginDrawing(job *render.Job) {
 	d, r := a.device, a.renderer
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.drawing = true
-	if d.onGPU() && d.runsCommands() {
+	if !d.onGPU() || !d.runsCommands() {
+		return
+	}
+	c := &command{views: job.Views}
+	a.command = cmp.Or(a.command, c) // a probe may follow the job
+	enterRun := func() {
 		r.user = d.status.census.enter(time.Now(), r.PID())
-		a.command = cmp.Or(a.command, r.user) // a probe may follow the job
+		c.add(r.user)
+	}
+	enterRun()
+	job.BetweenRuns = func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		r.leaveCensus()
+		enterRun()
 	}
 }
 

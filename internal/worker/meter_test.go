@@ -80,13 +80,14 @@ func TestAMeterSkipsReadingsThatAreOldOrLackMemory(t *testing.T) {
 }
 
 func TestAJobsMemoryComesFromTheBestSourceOrIsLeftUnknown(t *testing.T) {
-	seen := func(count int) *user {
-		return &user{began: at(0), ended: at(1000), sightings: sightings{peak: 300 * mib, count: count, last: at(1)}}
+	seen := func(count int) *command {
+		run := &user{began: at(0), ended: at(1000), sightings: sightings{peak: 300 * mib, count: count, last: at(1)}}
+		return &command{largest: []*user{run}}
 	}
 	for name, c := range map[string]struct {
 		gpu       string
 		allocated domain.Bytes
-		command   *user
+		command   *command
 		alone     bool
 		want      domain.Bytes
 	}{

@@ -47,11 +47,17 @@ func (r *renderer) leaveCensus() {
 // pool is one device's idle renderers, and what is known of all its renderers. It starts and stops none.
 type pool struct {
 	onGPU bool
-	// idle has the most recently used last.
-	idle []*renderer
+	// all have been started and not yet stopped. Of those, idle has the most recently used last.
+	all, idle []*renderer
 	// overhead is what NVML last showed a warm renderer to take beyond its own allocations.
 	overhead domain.Bytes
 	resets   resets
+}
+
+func (p *pool) add(r *renderer) { p.all = append(p.all, r) }
+
+func (p *pool) remove(r *renderer) {
+	p.all = slices.DeleteFunc(p.all, func(other *renderer) bool { return other == r })
 }
 
 // latest returns the index of the most recently used renderer for a priority, or -1.
@@ -102,8 +108,13 @@ func (p *pool) evict(age time.Duration) (evicted []*renderer) {
 	return evicted
 }
 
-func (p *pool) idleMemory() (memory domain.Bytes) {
-	for _, r := range p.idle {
+// memory covers all renderers, also one that is being stopped or is lent to a job that has yet to be admitted.
+func (p *pool) memory() domain.Bytes { return memoryOf(p.all) }
+
+func (p *pool) idleMemory() domain.Bytes { return memoryOf(p.idle) }
+
+func memoryOf(renderers []*renderer) (memory domain.Bytes) {
+	for _, r := range renderers {
 		memory += r.memory
 	}
 	return memory

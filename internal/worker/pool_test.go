@@ -145,6 +145,7 @@ func TestWhatAWarmRendererKeepsIsNotPresumedToBeAnotherJobs(t *testing.T) {
 	d.pool.overhead = 40 * mib
 	r := &renderer{Process: &render.Process{}, user: &user{memory: 40 * mib}, memory: 40 * mib}
 	a := &attempt{device: d, renderer: r}
+	d.pool.add(r)
 	a.endDrawing(300*mib, false)
 	d.pool.put(r)
 	if !d.pool.grewSince(at(0)) {
@@ -155,9 +156,9 @@ func TestWhatAWarmRendererKeepsIsNotPresumedToBeAnotherJobs(t *testing.T) {
 	for _, l := range []*listing{nil, listAt(0)} {
 		m := &measurement{Reading: gpu.Reading{Total: cardSize, Free: cardSize - 340*mib}, listing: l}
 		d.pool.weigh(r, m)
-		d.status.takeTotals(m, 1, otherJob, d.pool.idleMemory())
-		if d.status.Presumed != 0 {
-			t.Errorf("%v is presumed to be that of a job which has taken nothing", d.status.Presumed)
+		d.status.takeTotals(m, 1, d.pool.memory())
+		if got := d.status.presumed(otherJob, d.pool.memory()); got != 0 {
+			t.Errorf("%v is presumed to be that of a job which has taken nothing", got)
 		}
 	}
 }

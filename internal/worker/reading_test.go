@@ -12,6 +12,7 @@ import (
 
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/gpu"
+	"github.com/rendergate/rendergate/internal/render"
 )
 
 func TestListsDoNotHogTheDriversLock(t *testing.T) {
@@ -85,7 +86,7 @@ func TestOneFailedReadingIsNoFaultButSilenceIs(t *testing.T) {
 			{0, gpu.ErrLost, "lost"},
 		} {
 			s := status{read: time.Now().Add(-c.age), err: c.err}
-			got := s.describe(0)
+			got := s.describe()
 			if got.Age != c.age || (got.Fault == "") != (c.want == "") || !strings.Contains(got.Fault, c.want) {
 				t.Errorf("%+v: the fault is %q, at an age of %v", c, got.Fault, got.Age)
 			}
@@ -115,7 +116,7 @@ func TestAShortJobThatRunsAloneIsSampledOftenEnough(t *testing.T) {
 	})
 }
 
-func TestMemoryTakenSinceTheLastListIsNotCountedTwice(t *testing.T) {
+func TestMemoryThatHasMovedSinceTheLastListIsPutDownToTheJobs(t *testing.T) {
 	s := status{Device: domain.Device{Kind: domain.GPU}}
 	for _, step := range []struct {
 		why        string
@@ -127,7 +128,8 @@ func TestMemoryTakenSinceTheLastListIsNotCountedTwice(t *testing.T) {
 		{"all is accounted for", 1, false, 2*gib + 300*mib, 0},
 		{"the job has grown", 1, false, 2*gib + 800*mib, 500 * mib},
 		{"more than was promised", 1, false, 6 * gib, gib - 200*mib},
-		{"the neighbour has left", 1, false, 300 * mib, 0},
+		{"the job has given some back", 1, false, 2*gib + 150*mib, -150 * mib},
+		{"more has gone than it had", 1, false, 300 * mib, -200 * mib},
 		{"no list will put it right", 1, true, 2*gib + 800*mib, 0},
 	} {
 		var reserved domain.Reservations
@@ -135,10 +137,51 @@ func TestMemoryTakenSinceTheLastListIsNotCountedTwice(t *testing.T) {
 			reserved.Add(gib, 200*mib)
 		}
 		s.noLists = step.noLists
-		s.takeTotals(&measurement{Reading: gpu.Reading{Total: cardSize, Free: cardSize - step.used}}, step.jobs, reserved, 100*mib)
-		if s.Presumed != step.want || s.Lacks(domain.GaugeProcesses) != step.noLists {
-			t.Errorf("%s: %+v", step.why, s.Device)
+		ours := reserved.Measured + 100*mib
+		s.takeTotals(&measurement{Reading: gpu.Reading{Total: cardSize, Free: cardSize - step.used}}, step.jobs, ours)
+		if got := s.presumed(reserved, ours); got != step.want || s.Lacks(domain.GaugeProcesses) != step.noLists {
+			t.Errorf("%s: %v is presumed of %+v", step.why, got, s.Device)
 		}
+	}
+}
+
+// admitAfterList starts a job that the last list showed with all of its 4 GiB, and takes a reading of the totals.
+func admitAfterList(used domain.Bytes) (*device, *renderer) {
+	d := bareGPU()
+	r := &renderer{Process: &render.Process{}, memory: 4 * gib}
+	d.pool.add(r)
+	d.admitted = append(d.admitted, &attempt{Assignment: domain.Assignment{Reserved: domain.Cost{VRAM: 4 * gib}}, renderer: r})
+	d.status.takeTotals(&measurement{Reading: gpu.Reading{Total: cardSize, Free: cardSize - used}}, 1, d.pool.memory())
+	return d, r
+}
+
+func TestMemoryThatAJobHasGivenBackSinceTheLastListIsStillItsOwn(t *testing.T) {
+	for _, used := range []domain.Bytes{4 * gib, gib, 0} {
+		d, _ := admitAfterList(used)
+		if d.reserve(&attempt{Assignment: domain.Assignment{Reserved: domain.Cost{VRAM: 4 * gib}}}) {
+			t.Errorf("with %v in use, the card's %v are promised with no margin or twice", used, cardSize)
+		}
+	}
+}
+
+func TestAFigureThatChangesBetweenReadingsLeavesTheHeadroomAlone(t *testing.T) {
+	d, r := admitAfterList(2 * gib)
+	for _, figure := range []domain.Bytes{0, 2 * gib, 4 * gib} {
+		r.memory = figure
+		state, jobs := d.describe(), d.reservationsLocked()
+		jobs.Presume(state.Presumed)
+		if got, want := state.Headroom(jobs, 0), cardSize-4*gib-state.Margin(); got != want {
+			t.Errorf("with a figure of %v the headroom is %v, want %v", figure, got, want)
+		}
+	}
+}
+
+func TestARendererThatIsNeitherIdleNorAdmittedIsNotTakenForAJobsMemory(t *testing.T) {
+	d, r := admitAfterList(300 * mib)
+	r.memory = 0
+	d.pool.add(&renderer{memory: 300 * mib})
+	if got := d.describe().Presumed; got != 0 {
+		t.Errorf("%v is presumed to be that of a job which has taken nothing", got)
 	}
 }
 

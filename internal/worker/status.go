@@ -40,15 +40,14 @@ type neighbours struct {
 	sharesAt time.Time
 }
 
-// describe returns the device as a report shows it, given the memory of its idle renderers.
-func (s *status) describe(idle domain.Bytes) domain.Device {
+// describe returns the device as its readings show it.
+func (s *status) describe() domain.Device {
 	state := s.Device
 	state.Age = min(time.Since(s.read), time.Hour)
 	// One failed reading is no reason to move jobs.
 	if state.Age > domain.StaleAfter || errors.Is(s.err, gpu.ErrLost) {
 		state.Fault = cmp.Or(s.err, fmt.Errorf("it has given no reading for %v", state.Age.Round(time.Second))).Error()
 	}
-	state.Idle = idle
 	return state
 }
 
@@ -66,8 +65,8 @@ func (s *status) takeExtras(m *measurement) {
 	}
 }
 
-// takeTotals takes a measurement's memory, given that of our jobs and of our idle renderers.
-func (s *status) takeTotals(m *measurement, jobs int, reserved domain.Reservations, idle domain.Bytes) {
+// takeTotals takes a measurement's memory, given what our renderers are known to have.
+func (s *status) takeTotals(m *measurement, jobs int, ours domain.Bytes) {
 	s.read = m.at
 	s.Total = m.Total
 	s.Reserve = m.Reserve
@@ -77,17 +76,20 @@ func (s *status) takeTotals(m *measurement, jobs int, reserved domain.Reservatio
 	if (s.noLists || s.census.blind()) && !s.Lacks(domain.GaugeProcesses) {
 		s.Missing = append(s.Missing, domain.GaugeProcesses)
 	}
-
-	// What has been taken since the last list is the running jobs', as far as it
-	// was promised to them. Otherwise they would count twice until the next.
-	notOurs := s.Used() - idle - reserved.Measured
 	if jobs == 0 {
-		s.others.memory = max(notOurs, 0)
+		s.others.memory = max(s.Used()-ours, 0)
 	}
-	s.Presumed = 0
-	if s.Kind == domain.GPU && !s.Lacks(domain.GaugeProcesses) && !s.Lacks(domain.GaugeMemory) {
-		s.Presumed = min(max(notOurs-s.others.memory, 0), reserved.Unused)
+}
+
+// presumed puts down to the running jobs what the last reading has and the figures
+// for each process do not, since those are as old as the last list. Memory that they
+// have taken since would otherwise count twice. Memory that they have given back,
+// as between two passes of a renderer, would be promised twice.
+func (s *status) presumed(jobs domain.Reservations, ours domain.Bytes) domain.Bytes {
+	if s.Kind != domain.GPU || s.Lacks(domain.GaugeProcesses) || s.Lacks(domain.GaugeMemory) {
+		return 0
 	}
+	return min(max(s.Used()-ours-s.others.memory, -jobs.Measured), jobs.Unused)
 }
 
 // takeUtilization returns the utilisation to charge our jobs for since the last reading.

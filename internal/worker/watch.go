@@ -143,7 +143,7 @@ func (d *device) read(ctx context.Context, extras gpu.Extras) error {
 		}
 	}
 	jobs := len(d.admitted)
-	d.status.takeTotals(&m, jobs, d.reservationsLocked(), d.pool.idleMemory())
+	d.status.takeTotals(&m, jobs, d.pool.memory())
 	utilization := d.status.takeUtilization(&m, jobs)
 	for _, a := range d.admitted {
 		a.meter.observe(&m, d.shop.machine.ramOf(a), utilization, jobs)
