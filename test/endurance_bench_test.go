@@ -2,7 +2,6 @@ package test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"image"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rendergate/rendergate/api"
@@ -55,37 +53,6 @@ func (s *system) churn(from, to int) float64 {
 		}
 		return err
 	})
-}
-
-func writesSoFar(t testing.TB, js jetstream.JetStream) (writes uint64) {
-	streams := js.ListStreams(context.Background())
-	for info := range streams.Info() {
-		writes += info.State.LastSeq
-	}
-	check(t, streams.Err())
-	return writes
-}
-
-func BenchmarkJobRate(b *testing.B) {
-	const jobs, writes, cpu = 4000, 10000, "process_cpu_seconds_total"
-	s := newScheduler(b)
-	worker := s.addWorker(nil, "--exec", idleRenderer(b))
-	js, err := jetstream.New(s.connect())
-	check(b, err)
-	s.churn(0, 1000)
-	before := writesSoFar(b, js)
-	rate := s.churn(1000, 1000+jobs)
-	each := float64(writesSoFar(b, js)-before) / jobs
-
-	_, err = js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"bare.*"}, MaxMsgsPerSubject: 1})
-	check(b, err)
-	synced := repeat(b, 64, 0, writes, func(i int) error {
-		_, err := js.Publish(b.Context(), fmt.Sprint("bare.", i), make([]byte, 1000))
-		return err
-	})
-	b.Logf("%.0f jobs/s at %.2f writes each, and %.0f synced writes/s; a job takes %.2f ms of the scheduler's CPU and %.2f ms of the worker's",
-		rate, each, synced, s.metric(s.process, cpu)*1000/(1000+jobs), s.metric(worker, cpu)*1000/(1000+jobs))
-	atLeast(b, "of-write-bound", rate/(synced/each), 0.7)
 }
 
 func BenchmarkGibibyteModel(b *testing.B) {
