@@ -118,8 +118,13 @@ func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error)
 	}
 	t := transfer{nc: a.stores.nc, blobs: blobs, job: &a.Assignment}
 	fetch := func(path string) error { return t.fetch(ctx, path) }
+	models, began := a.device.shop.models, time.Now()
+	reuse := func(path string) error { return models.get(ctx, &a.Assignment, path, fetch) }
 	deliver := func(job *render.Job) error { return t.deliver(ctx, job) }
-	a.result, err = a.draw(ctx, a.Views, fetch, deliver)
+	a.result, err = a.draw(ctx, a.Views, reuse, deliver)
+	if err != nil && ctx.Err() == nil && models.madeRoom(err, began) {
+		a.result, err = a.draw(ctx, a.Views, fetch, deliver)
+	}
 	if err != nil {
 		return out, err
 	}

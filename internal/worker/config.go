@@ -29,6 +29,9 @@ type Config struct {
 	MaxRAM     domain.Size `name:"max-ram" placeholder:"SIZE" help:"RAM budget for renders. The default is three quarters of the machine's or the cgroup's."`
 	RequireGPU bool        `name:"require-gpu" help:"Exit unless every chosen GPU can be drawn on."`
 
+	// ModelCache is in bytes. With zero, every job fetches its model.
+	ModelCache domain.Size `default:"1GiB" placeholder:"SIZE" help:"Disk space for recently used models (${default}). 0 keeps none."`
+
 	// JobTimeout must be above zero. With a DrainTimeout of zero, running jobs are handed back at once.
 	JobTimeout   time.Duration `default:"10m" help:"Time limit for one render."`
 	DrainTimeout time.Duration `default:"30s" help:"How long running jobs may go on after SIGTERM. The rest then run elsewhere."`

@@ -50,19 +50,20 @@ type transfer struct {
 }
 
 func (t *transfer) fetch(ctx context.Context, path string) error {
-	create := func(fill func(io.Writer) error) error {
-		f, err := os.Create(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(fill(f), f.Close())
-	}
 	if t.job.Model.Key == "" {
-		return create(func(f io.Writer) error { return remote.Fetch(ctx, t.job.Source, t.job.Reach.Sources, f) })
+		return createFile(path, func(f io.Writer) error { return remote.Fetch(ctx, t.job.Source, t.job.Reach.Sources, f) })
 	}
 	return t.persist(ctx, "fetching the model", func() error {
-		return create(func(f io.Writer) error { return t.blobs.Get(ctx, t.job.Model, f) })
+		return createFile(path, func(f io.Writer) error { return t.blobs.Get(ctx, t.job.Model, f) })
 	})
+}
+
+func createFile(path string, fill func(io.Writer) error) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(f), f.Close())
 }
 
 func (t *transfer) deliver(ctx context.Context, job *render.Job) error {

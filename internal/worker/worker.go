@@ -10,7 +10,8 @@
 // its device, borrows a renderer from the device's pool, fetches, draws and
 // stores, and after a failure works out whom to blame. Meanwhile one goroutine
 // watches each device: its reader measures it, its census says which processes
-// are ours, and its status is what the next report tells.
+// are ours, and its status is what the next report tells. The model cache spares
+// an attempt the fetch of a model that was drawn a moment ago.
 //
 // Which job runs where, and what follows a failure, is left to the scheduler.
 // Drawing is left to package render, and NVML to package gpu.
@@ -61,6 +62,7 @@ type workshop struct {
 	metrics metrics
 	machine *machine
 	scratch *scratch
+	models  *modelCache
 }
 
 // New finds the devices and makes sure of the renderer. Scratch files go under dir.
@@ -83,6 +85,7 @@ func New(ctx context.Context, config Config, dir string, log *slog.Logger) (*Wor
 		metrics: newMetrics(),
 		machine: machine,
 		scratch: scratch,
+		models:  newModelCache(scratch.dir, domain.Bytes(config.ModelCache)),
 	}
 	fleet := &fleet{}
 	w := &Worker{
@@ -103,6 +106,7 @@ func (w *Worker) Close() error {
 	for _, d := range w.fleet.all() {
 		d.close()
 	}
+	w.shop.models.giveWay()
 	return w.shop.scratch.close()
 }
 
@@ -120,6 +124,7 @@ func (w *Worker) Run(ctx context.Context, js jetstream.JetStream) error {
 		watch(d)
 	}
 	watching.Go(func() { w.finder.keepLooking(alive, watch) })
+	watching.Go(func() { w.shop.models.keepTidy(alive) })
 
 	orders, err := queue.Listen(nc, queue.Orders(w.id), w.shop.log, func(o *domain.Orders) {
 		if o.Refused != "" {
