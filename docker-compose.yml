@@ -21,7 +21,7 @@ services:
     restart: unless-stopped
     environment:
       NATS_LISTEN: 0.0.0.0:4222
-      NATS_TOKEN: ${NATS_TOKEN:-only-within-this-network}
+      NATS_TOKEN: '"${NATS_TOKEN:-only-within-this-network}"'
       NATS_DATA: '"/data"'
     volumes: [./deploy/nats/server.conf:/etc/nats/server.conf:ro, nats:/data]
 
