@@ -23,6 +23,8 @@ type entry struct {
 	quote   quote
 	// expiry is its place among the ledger's deadlines, and arrival among its backlog's arrivals.
 	expiry, arrival appointment
+	// excused is its deadline with the scheduler's outages added, if there were any.
+	excused time.Time
 	// group is nil for a job that wants a render of its own. member is its index there.
 	group  *group
 	member int

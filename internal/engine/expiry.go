@@ -32,6 +32,17 @@ func (l *ledger) watchDeadline(en *entry) {
 	}
 }
 
+// Excuse keeps a time in which the scheduler could start nothing from counting against
+// any job's deadline. The new deadline is written only for a job that passes the old one.
+func (e *Engine) Excuse(outage time.Duration) {
+	for _, en := range e.ledger.entries {
+		if en.excused.Before(en.job.Deadline) {
+			en.excused = en.job.Deadline
+		}
+		en.excused = en.excused.Add(outage)
+	}
+}
+
 func (l *ledger) expire(now time.Time) {
 	var late []*entry
 	for {
@@ -50,6 +61,12 @@ func (l *ledger) expire(now time.Time) {
 		if _, renewal := l.due(en.job); renewal > 0 {
 			renewed := en.job.Next(api.Queued)
 			renewed.Deadline = now.Add(renewal)
+			l.propose(now, en, renewed)
+			continue
+		}
+		if now.Before(en.excused) {
+			renewed := en.job.Next(api.Queued)
+			renewed.Deadline = en.excused
 			l.propose(now, en, renewed)
 			continue
 		}

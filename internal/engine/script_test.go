@@ -32,6 +32,7 @@ import (
 //	end ID... as=VERDICT      end the attempts that workers hold; "probe" is the probe. Also took=DURATION, and as=timeout
 //	silence NAME, resume NAME cut a worker off, and connect it again
 //	advance DURATION          let time pass
+//	outage DURATION           let time pass in which the scheduler cannot write
 //	restart                   replace the engine, keeping only what is stored
 //	release MODEL             take a model out of quarantine
 //	job ID..., devices        show them
@@ -163,6 +164,10 @@ func (s *story) run() {
 		for end := s.now.Add(s.duration(names[0])); s.now.Before(end); s.settle() {
 			s.now = s.now.Add(100 * time.Millisecond)
 		}
+	case "outage":
+		s.now = s.now.Add(s.duration(names[0]))
+		s.engine.Excuse(s.duration(names[0]))
+		s.engine.Reconnected(s.now)
 	case "restart":
 		shared, _ := s.engine.Share()
 		s.start()

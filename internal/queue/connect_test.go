@@ -56,11 +56,7 @@ func TestJobsOutliveTheEmbeddedServer(t *testing.T) {
 	first := embed(t, dir, &queue.Credentials{})
 	streams := must(connect(t, first.Target))
 	must(must(queue.OpenRecords(t.Context(), streams)).WriteJob(t.Context(), queued("j"), 0))
-	done := make(chan struct{})
-	close(done)
-	check(t, first.Watch(done))
 	first.Stop()
-	wantError(t, first.Watch(done), "has stopped")
 
 	streams = must(connect(t, embed(t, dir, &queue.Credentials{}).Target))
 	if must(must(queue.OpenRecords(t.Context(), streams)).ReadJob(t.Context(), "j")) == nil {

@@ -31,6 +31,7 @@ type Documents struct {
 	kv     jetstream.KeyValue
 	stream jetstream.Stream
 	prefix string
+	health *Health
 	// read is the sequence up to which Changes has returned.
 	read uint64
 }
@@ -58,16 +59,19 @@ func OpenDocuments(ctx context.Context, streams Streams, bucket Bucket) (*Docume
 		keep = historyKept
 	}
 	kv, stream, err := streams.openBucket(ctx, string(bucket), versions, keep)
-	return &Documents{kv: kv, stream: stream, prefix: "$KV." + string(bucket) + "."}, err
+	return &Documents{kv: kv, stream: stream, prefix: "$KV." + string(bucket) + ".", health: streams.Health}, err
 }
 
 // Put stores a document.
 func (d *Documents) Put(ctx context.Context, key string, value json.RawMessage) error {
 	data, err := json.Marshal(document[json.RawMessage]{format, value})
-	if err == nil {
-		_, err = d.kv.Put(ctx, key, data)
+	if err != nil {
+		return err
 	}
-	return err
+	return d.health.write(func() error {
+		_, err := d.kv.Put(ctx, key, data)
+		return err
+	})
 }
 
 // Update changes a document by compare-and-swap, and returns it. change gets the
@@ -91,7 +95,10 @@ func Update[T any](ctx context.Context, d *Documents, key string, change func(*T
 		if err != nil {
 			return value, err
 		}
-		_, err = d.kv.Update(ctx, key, data, revision)
+		err = d.health.write(func() error {
+			_, err := d.kv.Update(ctx, key, data, revision)
+			return err
+		})
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
 		raced := refused && (lostRace(refusal) || inFlight(refusal))
 		if !raced || Pause(ctx, 20*time.Millisecond) != nil {

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -14,22 +16,25 @@ import (
 
 // Server is a NATS server inside this process.
 type Server struct {
-	// Target reaches it without the network.
+	// Target reaches it without the network, also after a restart.
 	Target
-	server *server.Server
+	options *server.Options
+	log     *slog.Logger
+	// patience is hungAfter, but in tests.
+	patience time.Duration
+	current  atomic.Pointer[instance]
+}
+
+// instance is the server from one start to the next.
+type instance struct {
+	*server.Server
+	// stuck says that a write to one of its streams has failed.
+	stuck atomic.Bool
 }
 
 // Embed starts a server that keeps its data in dir. It syncs every write: by
 // default JetStream does so every two minutes, and a power cut loses the rest.
 func Embed(dir, listen string, c *Credentials, log *slog.Logger) (*Server, error) {
-	// The server would only log this, and then never become ready.
-	probe, err := net.Listen("tcp", listen)
-	if err != nil {
-		return nil, fmt.Errorf("the embedded NATS server cannot listen (choose another --nats-listen, or use --nats): %w", err)
-	}
-	if err := probe.Close(); err != nil {
-		return nil, err
-	}
 	host, port, _ := net.SplitHostPort(listen)
 	options := &server.Options{
 		Host:          host,
@@ -47,54 +52,76 @@ func Embed(dir, listen string, c *Credentials, log *slog.Logger) (*Server, error
 		options.Port = server.RANDOM_PORT
 	}
 	if c.Cert != "" {
+		var err error
 		options.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: c.Cert, KeyFile: c.Key})
 		if err != nil {
 			return nil, fmt.Errorf("--nats-cert: %w", err)
 		}
 	}
-	s, err := server.NewServer(options)
-	if err != nil {
+	s := &Server{options: options, log: log, patience: hungAfter}
+	if err := s.start(listen); err != nil {
 		return nil, err
 	}
-	s.SetLogger(serverLog{log.With("in", "nats-server")}, false, false)
-	s.Start()
-	if !s.ReadyForConnections(5*time.Second) || !s.JetStreamEnabled() {
-		s.Shutdown()
-		return nil, errors.New("the embedded NATS server did not start")
-	}
-	target := Target{
+	address := s.current.Load().Addr().(*net.TCPAddr)
+	options.Port = address.Port // a restart must not draw another
+	s.Target = Target{
 		// With tls:// we would check our own certificate; others are told to use TLS anyway.
-		URL:     "nats://" + s.Addr().String(),
+		URL:     "nats://" + address.String(),
 		options: []nats.Option{nats.InProcessServer(s), nats.Token(c.Token)},
 	}
-	return &Server{Target: target, server: s}, nil
+	return s, nil
 }
 
-// Watch returns an error if JetStream stops before done is closed. It does so
-// for good when a write finds the disk full.
-func (s *Server) Watch(done <-chan struct{}) error {
-	for s.server.JetStreamEnabled() {
-		select {
-		case <-done:
-			return nil
-		case <-time.After(time.Second):
-		}
+func (s *Server) start(listen string) error {
+	// The server would only log this, and then never become ready.
+	probe, err := net.Listen("tcp", listen)
+	if err != nil {
+		return fmt.Errorf("the embedded NATS server cannot listen (choose another --nats-listen, or use --nats): %w", err)
 	}
-	return errors.New("the embedded NATS server has stopped, most likely on a full disk; " +
-		"accepted jobs go on once there is room and the scheduler is started again")
+	if err := probe.Close(); err != nil {
+		return err
+	}
+	started, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		return err
+	}
+	next := &instance{Server: started}
+	next.SetLogger(serverLog{s.log.With("in", "nats-server"), &next.stuck}, false, false)
+	next.Start()
+	if !next.ReadyForConnections(5*time.Second) || !next.JetStreamEnabled() {
+		next.Shutdown()
+		return errors.New("the embedded NATS server did not start")
+	}
+	s.current.Store(next)
+	return nil
 }
 
-// Stop stops the server and waits for it.
+// InProcessConn implements nats.InProcessConnProvider.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.current.Load().InProcessConn() }
+
+// Stop stops the server and waits for it. Mend must have returned, and without an error.
 func (s *Server) Stop() {
-	s.server.Shutdown()
-	s.server.WaitForShutdown()
+	current := s.current.Load()
+	current.Shutdown()
+	current.WaitForShutdown()
 }
 
-type serverLog struct{ log *slog.Logger }
+type serverLog struct {
+	log   *slog.Logger
+	stuck *atomic.Bool
+}
+
+// Errorf is the only way to hear of every write that fails. The server's health
+// check misses those that it makes by itself, as when a message expires.
+func (l serverLog) Errorf(format string, v ...any) {
+	if strings.Contains(strings.ToLower(format), "critical write error") {
+		l.stuck.Store(true)
+	}
+	l.log.Error(fmt.Sprintf(format, v...))
+}
 
 func (l serverLog) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
 func (l serverLog) Warnf(format string, v ...any)   { l.log.Warn(fmt.Sprintf(format, v...)) }
-func (l serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
 func (l serverLog) Fatalf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
 func (serverLog) Debugf(string, ...any)             {}
 func (serverLog) Tracef(string, ...any)             {}

@@ -16,6 +16,7 @@ const LeaseTerm = 6 * time.Second
 type Lease struct {
 	kv     jetstream.KeyValue
 	holder string
+	health *Health
 	// revision is that of our last renewal, or 0.
 	revision uint64
 }
@@ -26,7 +27,7 @@ const leaseKey = "dispatch"
 // a key's own is dropped by an update, and would then never run out.
 func OpenLease(ctx context.Context, streams Streams, holder string) (*Lease, error) {
 	kv, _, err := streams.openBucket(ctx, "RENDERGATE_LEASE", 1, LeaseTerm)
-	return &Lease{kv: kv, holder: holder}, err
+	return &Lease{kv: kv, holder: holder, health: streams.Health}, err
 }
 
 // Hold takes or renews the lease, and reports whether it is ours for another term.
@@ -42,6 +43,7 @@ func (l *Lease) Hold(ctx context.Context) (bool, error) {
 	if errors.Is(err, jetstream.ErrKeyExists) {
 		return false, nil
 	}
+	l.health.note(err)
 	return l.revision > 0, err
 }
 

@@ -78,23 +78,26 @@ type Records struct {
 	followed atomic.Uint64
 }
 
+const recordsStream = "RENDERGATE_JOBS"
+
 // OpenRecords opens the stream, and creates it if need be.
 func OpenRecords(ctx context.Context, streams Streams) (*Records, error) {
 	stream, err := streams.Open(ctx, jetstream.StreamConfig{
-		Name:              "RENDERGATE_JOBS",
+		Name:              recordsStream,
 		Subjects:          []string{records + ">"},
 		MaxMsgsPerSubject: 1,
 		AllowMsgTTL:       true,
 		Discard:           jetstream.DiscardNew,
 		AllowDirect:       false, // a replica may answer a direct get with an old version
 	})
+	streams.Health.watch(recordsStream, func(ctx context.Context) error { return writeNothing(ctx, streams.JetStream) })
 	return &Records{js: streams, stream: stream, log: streams.Log}, err
 }
 
 // WriteJob replaces the record at job.Revision, and returns the stored one. A
 // finished job expires after keep. With ErrConflict it returns the job that is
-// there instead, if any. After any other error the write may yet land, and
-// Follow will then show it.
+// there instead, if any. After ErrInDoubt the write may yet land, and Follow
+// will then show it.
 func (q *Records) WriteJob(ctx context.Context, job *domain.Job, keep time.Duration) (*domain.Job, error) {
 	if !job.State.Final() {
 		keep = 0
@@ -126,6 +129,7 @@ func (q *Records) write(ctx context.Context, subject string, mine Record, keep t
 	if keep > 0 {
 		options = append(options, jetstream.WithMsgTTL(max(keep, time.Second)))
 	}
+	inDoubt := false
 	for {
 		try, cancel := context.WithTimeout(ctx, tryTimeout)
 		ack, err := q.js.Publish(try, subject, data, options...)
@@ -134,8 +138,10 @@ func (q *Records) write(ctx context.Context, subject string, mine Record, keep t
 			return mine.at(ack.Sequence), nil
 		}
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
-		if refused && !lostRace(refusal) && !inFlight(refusal) && refusal.ErrorCode != noLeader {
-			return Record{}, fmt.Errorf("writing %s: %w", subject, err)
+		inDoubt = inDoubt || unanswered(err)
+		lasting := errors.Is(err, ErrUnwritable) || refused && !lostRace(refusal) && !inFlight(refusal) && refusal.ErrorCode != noLeader
+		if lasting && !inDoubt { // or else the time that is left may settle it
+			return Record{}, failedWrite(subject, err, false)
 		}
 		// A write that timed out may have been stored, and the race may have been
 		// lost to an earlier try of our own. Only the record can say.
@@ -147,7 +153,7 @@ func (q *Records) write(ctx context.Context, subject string, mine Record, keep t
 			return there, ErrConflict
 		}
 		if Pause(ctx, 100*time.Millisecond) != nil {
-			return Record{}, fmt.Errorf("writing %s: %w", subject, err)
+			return Record{}, failedWrite(subject, err, inDoubt)
 		}
 	}
 }

@@ -19,6 +19,8 @@ type Streams struct {
 	// Replicas is for new ones. 0 is three on a cluster, and otherwise one.
 	Replicas int
 	Log      *slog.Logger
+	// Health, unless it is nil, watches every stream that is opened, and every write.
+	Health *Health
 }
 
 // Open waits for a cluster that is still forming, or is electing a leader.
@@ -30,6 +32,7 @@ func (s Streams) Open(ctx context.Context, config jetstream.StreamConfig) (jetst
 	for {
 		stream, err := s.findOrCreate(ctx, config)
 		if err == nil {
+			s.Health.watch(config.Name, func(ctx context.Context) error { return purgeNothing(ctx, stream) })
 			return stream, nil
 		}
 		if errors.Is(err, nats.ErrNoResponders) && s.Conn().ConnectedClusterName() == "" {
@@ -52,7 +55,7 @@ func (s Streams) findOrCreate(ctx context.Context, config jetstream.StreamConfig
 	defer cancel()
 	stream, err := s.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return s.CreateStream(ctx, config)
+		return s.watched(s.CreateStream(ctx, config))
 	}
 	return stream, err
 }

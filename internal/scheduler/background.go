@@ -18,18 +18,14 @@ import (
 	"github.com/rendergate/rendergate/internal/store"
 )
 
-const (
-	// diskEvery is often enough that pictures cannot use up half of the reserve in between.
-	diskEvery = 4 * tick
-	// farewell bounds the last exchange and the release of the lease, so that a shutdown without NATS is quick.
-	farewell = time.Second
-)
+// farewell bounds the last exchange and the release of the lease, so that a shutdown without NATS is quick.
+const farewell = time.Second
 
 // background is everything that a scheduler does without being asked.
 type background struct {
 	scheduler  *Scheduler
-	config     Config
 	journal    *journal
+	outages    *outages
 	loop       *loop
 	sharer     *sharer
 	collector  *collector
@@ -40,7 +36,14 @@ type background struct {
 }
 
 func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log *slog.Logger) *background {
-	b := &background{scheduler: s, config: config, journal: j, log: log, started: make(chan struct{})}
+	b := &background{scheduler: s, journal: j, log: log, started: make(chan struct{})}
+	b.outages = &outages{
+		config: config,
+		health: s.lease.health,
+		driver: j.driver,
+		lease:  s.lease,
+		log:    log,
+	}
 	b.loop = &loop{
 		nc:      s.nc,
 		driver:  j.driver,
@@ -123,9 +126,7 @@ func (b *background) work(ctx context.Context) {
 	tasks.Go(func() { b.chronicler.keepHistory(ctx) })
 	tasks.Go(func() { every(ctx, tick, func() { j.catalog.Expire(time.Now(), j.policy().Retention) }) })
 	tasks.Go(func() { every(ctx, time.Second, func() { b.collector.sweepIfDue(ctx) }) })
-	if b.config.Embedded {
-		tasks.Go(func() { every(ctx, diskEvery, b.watchDisk) })
-	}
+	tasks.Go(func() { b.outages.watch(ctx) })
 	tasks.Wait()
 }
 
@@ -141,16 +142,6 @@ func (b *background) coordinate(ctx context.Context) {
 	defer cancel()
 	b.sharer.exchange(last)
 	lease.release(last)
-}
-
-// watchDisk stops jobs from starting once their pictures have used up half of the
-// reserve. An embedded server that finds the disk full stops for good.
-func (b *background) watchDisk() {
-	reason := ""
-	if b.config.Intake.Disk.Full() {
-		reason = "the scheduler's disk is full"
-	}
-	b.journal.driver.ask(func(e *engine.Engine, _ time.Time) { e.Halt(reason) })
 }
 
 // listen subscribes to what workers and other replicas say, until stop is called.
@@ -175,6 +166,7 @@ func (b *background) listen() (stop func(), err error) {
 
 func (b *background) hearReport(r *domain.Report) {
 	b.loop.orders.hear(r)
+	b.outages.hear(r)
 	b.journal.driver.observe(r)
 }
 

@@ -15,14 +15,18 @@ const renewEvery = queue.LeaseTerm / 4
 // lease competes for the right to dispatch. It takes no lock, so a busy engine cannot cost us the lease.
 type lease struct {
 	stored *queue.Lease
+	// health must allow it: the lease's own stream may go on while the others are stuck.
+	health *queue.Health
 	log    *slog.Logger
+	// wake asks for a renewal now.
+	wake chan struct{}
 	// until is when it runs out, or nil if it is another's.
 	until atomic.Pointer[time.Time]
 }
 
 func openLease(ctx context.Context, streams queue.Streams, id string) (*lease, error) {
 	stored, err := queue.OpenLease(ctx, streams, id)
-	return &lease{stored: stored, log: streams.Log}, err
+	return &lease{stored: stored, health: streams.Health, log: streams.Log, wake: make(chan struct{}, 1)}, err
 }
 
 func (l *lease) ours() bool {
@@ -32,12 +36,34 @@ func (l *lease) ours() bool {
 
 // keep renews the lease, or tries to take it, until ctx ends.
 func (l *lease) keep(ctx context.Context) {
-	every(ctx, renewEvery, func() { l.renew(ctx) })
+	ticker := time.NewTicker(renewEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-l.wake:
+		}
+		l.renew(ctx)
+	}
+}
+
+// reconsider has keep act at once on a change of health.
+func (l *lease) reconsider() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
 }
 
 func (l *lease) renew(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, renewEvery)
 	defer cancel()
+	if l.health.Err() != nil {
+		l.giveUp(ctx)
+		return
+	}
 	asked, was := time.Now(), l.ours()
 	ours, err := l.stored.Hold(ctx)
 	if err != nil {
@@ -52,6 +78,16 @@ func (l *lease) renew(ctx context.Context) {
 	if ours != was {
 		l.log.Info("the dispatch lease changed hands", "ours", ours)
 	}
+}
+
+// giveUp leaves the dispatching to a scheduler that can write.
+func (l *lease) giveUp(ctx context.Context) {
+	if !l.ours() {
+		return
+	}
+	l.until.Store(nil)
+	l.log.Info("the dispatch lease changed hands", "ours", false)
+	_ = l.stored.Release(ctx) // or else it runs out
 }
 
 // release lets another scheduler take over at once. keep must have returned.

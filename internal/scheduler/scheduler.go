@@ -15,7 +15,6 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 
@@ -133,15 +132,6 @@ func (s *Scheduler) Run(ctx context.Context) error { return s.background.run(ctx
 
 // Started is closed once the scheduler knows every stored job. The doors must not open before.
 func (s *Scheduler) Started() <-chan struct{} { return s.background.started }
-
-// Ready returns why the scheduler cannot take requests, or nil. Without workers
-// it still can: it answers with placeholders.
-func (s *Scheduler) Ready() error {
-	if !s.nc.IsConnected() {
-		return errors.New("not connected to NATS")
-	}
-	return nil
-}
 
 // Collectors returns the metrics that anyone may read.
 func (s *Scheduler) Collectors() []prometheus.Collector { return slices.Clone(s.collectors) }

@@ -31,7 +31,7 @@ type storage struct {
 
 // openStorage also puts the stored settings into force.
 func openStorage(ctx context.Context, js jetstream.JetStream, config Config, d *driver, log *slog.Logger) (*storage, error) {
-	streams := queue.Streams{JetStream: js, Replicas: config.Replicas, Log: log}
+	streams := queue.Streams{JetStream: js, Replicas: config.Replicas, Log: log, Health: queue.NewHealth(config.Intake.Disk.Writable)}
 	s := &storage{guard: store.NewGuard(log)}
 	documents, err := queue.OpenDocuments(ctx, streams, queue.Settings)
 	if err != nil {

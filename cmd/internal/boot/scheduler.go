@@ -159,9 +159,20 @@ func (f *Scheduler) Serve(ctx context.Context, log *slog.Logger, companion Compa
 	if err != nil {
 		return err
 	}
-	defer embedded.Stop()
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return embedded.Watch(ctx.Done()) })
-	g.Go(func() error { return r.serve(ctx, embedded.Target) })
-	return g.Wait()
+	return r.serveOn(ctx, embedded)
+}
+
+// serveOn keeps an embedded server working for as long as the replica needs it, and then stops it.
+func (r *replica) serveOn(ctx context.Context, embedded *queue.Server) error {
+	untilServed, served := context.WithCancel(context.WithoutCancel(ctx))
+	defer served()
+	mending, untilHung := errgroup.WithContext(ctx)
+	mending.Go(func() error { return embedded.Mend(untilServed) })
+	err := r.serve(untilHung, embedded.Target)
+	served()
+	if hung := mending.Wait(); hung != nil {
+		return hung
+	}
+	embedded.Stop()
+	return err
 }

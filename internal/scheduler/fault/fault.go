@@ -34,7 +34,7 @@ func Explain(log *slog.Logger, err error) *domain.Reason {
 	if why, ok := errors.AsType[*domain.Reason](err); ok {
 		return why
 	}
-	if !errors.Is(err, context.Canceled) {
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, queue.ErrUnwritable) { // which is logged once, when it begins
 		log.Error("a request failed", "error", err)
 	}
 	if queue.Full(err) {

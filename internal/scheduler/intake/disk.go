@@ -2,6 +2,7 @@ package intake
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"syscall"
 
@@ -40,4 +41,15 @@ func (d Disk) RoomFor(size int64) error {
 func (d Disk) Full() bool {
 	spare, reserve := d.spare()
 	return spare < -reserve/2
+}
+
+// leastFree has room for the largest single write, and for those that race with it.
+const leastFree = domain.MiB
+
+// Writable returns an error if the disk is so full that not even accepted jobs' records can be written.
+func (d Disk) Writable() error {
+	if spare, reserve := d.spare(); spare+reserve < leastFree {
+		return fmt.Errorf("%s: %w", d.Dir, syscall.ENOSPC)
+	}
+	return nil
 }
