@@ -61,6 +61,10 @@ const (
 	CodeUnavailable       Code = "unavailable"
 )
 
+// CodeOutcomeUnknown means that the job may have been accepted, or not. Problem.Job
+// has the id to look it up by. A request with an Idempotency-Key never gets this.
+const CodeOutcomeUnknown Code = "outcome_unknown"
+
 // What an unfinished job waits for.
 const (
 	CodeWaitingForTurn   Code = "waiting_for_turn"
@@ -103,7 +107,7 @@ func (c Code) Status() int {
 		return http.StatusMethodNotAllowed
 	case CodeUploadStalled:
 		return http.StatusRequestTimeout
-	case CodeNoResult, CodeCancelled, CodeCancelledByLabel, CodeRequestInProgress:
+	case CodeNoResult, CodeCancelled, CodeCancelledByLabel, CodeRequestInProgress, CodeOutcomeUnknown:
 		return http.StatusConflict
 	case CodeLimitExceeded:
 		return http.StatusRequestEntityTooLarge

@@ -78,6 +78,11 @@ func (s *Submitter) Submit(ctx context.Context, r *Request) (sub Submission, err
 		return Submission{Job: same, Asked: job}, nil
 	}
 
+	// Room, so that a full disk is not taken for the breaker that it holds open.
+	if err := s.models.disk.RoomFor(0); err != nil {
+		return Submission{Asked: job}, err
+	}
+
 	// The price, the breaker and the bucket.
 	proposal, err := s.driver.admit(named(job, id, r))
 	if errors.Is(err, errIDTaken) { // by another replica, just now
@@ -93,7 +98,7 @@ func (s *Submitter) Submit(ctx context.Context, r *Request) (sub Submission, err
 	if stored != nil && errors.Is(err, queue.ErrConflict) {
 		return repeat(stored, *proposal, r)
 	}
-	return Submission{Job: stored, Asked: *proposal}, err
+	return Submission{Job: stored, Asked: *proposal}, explainDoubt(err, proposal.ID, r)
 }
 
 // refuseBeforeUpload refuses before the body is read, where that is sure or was

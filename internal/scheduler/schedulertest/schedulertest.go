@@ -61,7 +61,13 @@ func Config(t testing.TB, policy string) scheduler.Config {
 // Start runs a scheduler until stop is called or the test ends, and returns once it has started.
 func (b *Broker) Start(config scheduler.Config) (s *scheduler.Scheduler, stop func()) {
 	b.t.Helper()
-	s, err := scheduler.New(b.t.Context(), b.Connect(), config, b.log)
+	return b.StartOn(b.Connect(), config)
+}
+
+// StartOn is Start, with a connection of the test's own.
+func (b *Broker) StartOn(js jetstream.JetStream, config scheduler.Config) (s *scheduler.Scheduler, stop func()) {
+	b.t.Helper()
+	s, err := scheduler.New(b.t.Context(), js, config, b.log)
 	if err != nil {
 		b.t.Fatal(err)
 	}
