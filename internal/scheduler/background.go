@@ -89,7 +89,7 @@ func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log
 }
 
 func (b *background) run(ctx context.Context) error {
-	stopKeeping, err := b.loop.orders.place.start()
+	stopKeeping, err := b.loop.orders.place.start(b.started)
 	if err != nil {
 		return err
 	}

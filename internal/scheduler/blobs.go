@@ -119,8 +119,9 @@ func (p *blobPlace) lender() store.Lender {
 	return nil
 }
 
-// start begins this scheduler's part, which lasts until stop is called.
-func (p *blobPlace) start() (stop func(), err error) {
+// start begins this scheduler's part, which lasts until stop is called. Files are served at once. Blobs
+// move only once the jobs are known, since those say which models older workers are fetching.
+func (p *blobPlace) start(jobsKnown <-chan struct{}) (stop func(), err error) {
 	keep, stopServing := p.awaitFiles, func() {}
 	if p.files != nil {
 		keep = p.files.KeepMoving
@@ -131,7 +132,13 @@ func (p *blobPlace) start() (stop func(), err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var keeping sync.WaitGroup
-	keeping.Go(func() { keep(ctx) })
+	keeping.Go(func() {
+		select {
+		case <-jobsKnown:
+			keep(ctx)
+		case <-ctx.Done():
+		}
+	})
 	return func() {
 		cancel()
 		stopServing()

@@ -57,6 +57,56 @@ func BenchmarkTinyBlobs(b *testing.B) {
 	b.ReportMetric(cost(OnJetStream(near), ""), "stream-µs/job")
 }
 
+// BenchmarkMoveToFiles takes the memory that a move of pictures and large models adds, with the NATS server's.
+func BenchmarkMoveToFiles(b *testing.B) {
+	log, dir := slog.New(slog.DiscardHandler), b.TempDir()
+	start := func() (f *Files, stop func()) {
+		server, err := queue.Embed(dir, "127.0.0.1:0", &queue.Credentials{}, log)
+		must(b, err)
+		js, err := server.Connect(b.Context(), "scheduler", log)
+		must(b, err)
+		f, err = OpenFiles(b.Context(), queue.Streams{JetStream: js, Log: log}, dir+"/blobs", plenty)
+		must(b, err)
+		return f, func() {
+			js.Conn().Close()
+			server.Stop()
+		}
+	}
+	f, stop := start()
+	for size, count := range map[domain.Bytes]int{200*domain.MiB + 1: 1, 270 * domain.KiB: 500} {
+		data := bytes.NewReader(make([]byte, size))
+		for range count {
+			must(b, New(f.stream, nil).Put(b.Context(), Name(size), data))
+		}
+	}
+	stop()
+	f, stop = start() // with nothing in its caches
+	defer stop()
+	before, peak, began := liveHeap(), 0.0, time.Now()
+	moved := make(chan error, 1)
+	go func() { moved <- f.moveAll(b.Context(), began) }()
+	for ; len(moved) == 0; time.Sleep(100 * time.Millisecond) {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		peak = max(peak, float64(stats.HeapAlloc)/float64(domain.MiB)-before)
+	}
+	must(b, <-moved)
+	b.ReportMetric(time.Since(began).Seconds(), "s/move")
+	b.ReportMetric(peak, "peak-heap-MiB")
+	if peak > 200 {
+		b.Errorf("it took %.0f MiB, want at most 200", peak)
+	}
+}
+
+// liveHeap is in MiB. The second collection empties the pools.
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / float64(domain.MiB)
+}
+
 // BenchmarkSweepAMillion lists a million files, none of which is wanted.
 func BenchmarkSweepAMillion(b *testing.B) {
 	const blobs, linksEach = 1_000_000, 50_000 // links are much quicker to make than files, but ext4 allows only 65,000
@@ -73,18 +123,12 @@ func BenchmarkSweepAMillion(b *testing.B) {
 			must(b, syscall.Link(original, path))
 		}
 	}
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc) / float64(domain.MiB)
-	}
 	c := &Collector{Store: New(f, nil)}
-	before, began, busy := heap(), time.Now(), cpuTime(b)
+	before, began, busy := liveHeap(), time.Now(), cpuTime(b)
 	_, err := c.Sweep(b.Context(), 0, func(string) bool { return false })
 	must(b, err)
 	took := time.Since(began)
-	share, kept := float64(cpuTime(b)-busy)/float64(took), heap()-before
+	share, kept := float64(cpuTime(b)-busy)/float64(took), liveHeap()-before
 	runtime.KeepAlive(c)
 	b.ReportMetric(took.Seconds(), "s/sweep")
 	b.ReportMetric(share, "cores")

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rendergate/rendergate/internal/domain"
@@ -154,6 +155,30 @@ func TestDeletingAnEmptyKeyOrAWildcardTakesNothing(t *testing.T) {
 		}
 		wantBlob(t, s, kept, data)
 	})
+}
+
+func TestAStreamsKeysAreListedBeyondTheServersFirstPage(t *testing.T) {
+	const blobs, batch = natsserver.JSMaxSubjectDetails + 1, 1000
+	streams := queuetest.Streams(t)
+	config := jetstream.StreamConfig{Name: streamName, Subjects: []string{allParts("*")}, Storage: jetstream.MemoryStorage}
+	_, err := streams.CreateStream(t.Context(), config)
+	must(t, err)
+	backend := OnJetStream(streams)
+	for i := range blobs {
+		if blob := Name(1); i%batch == 0 { // which waits for those before it
+			must(t, backend.Put(t.Context(), blob, 0, nil))
+		} else {
+			must(t, streams.Conn().Publish(subject(blob.Key, 0), nil))
+		}
+	}
+	listed := map[string]bool{}
+	for key, err := range backend.Keys(t.Context()) {
+		must(t, err)
+		listed[key] = true
+	}
+	if len(listed) != blobs {
+		t.Errorf("%d of %d were listed", len(listed), blobs)
+	}
 }
 
 // lagging is a replica that has not heard of any part.
