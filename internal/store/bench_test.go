@@ -20,7 +20,7 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // BenchmarkTinyBlobs takes the CPU time of the store's part in a tiny job, on the embedded server:
-// a scheduler puts a model, a worker gets it and puts a picture, and both are deleted.
+// a scheduler puts a model, a worker gets it and puts a picture, and later both are deleted.
 func BenchmarkTinyBlobs(b *testing.B) {
 	const jobs = 1000
 	log := slog.New(slog.DiscardHandler)
@@ -36,25 +36,31 @@ func BenchmarkTinyBlobs(b *testing.B) {
 	files, err := OpenFiles(b.Context(), queue.Streams{JetStream: near, Log: log}, b.TempDir(), plenty)
 	must(b, err)
 	servedFrom(b, files)
+	must(b, files.lookForCopies(b.Context()))
 
 	data := bytes.NewReader(make([]byte, 2*domain.KiB))
-	cost := func(backend Backend, location string) float64 {
+	measure := func(name string, backend Backend, location string) {
 		scheduler := New(backend, newGuard())
 		worker, err := NewPlaces(far).At(location)
 		must(b, err)
+		var keys []string
 		began := cpuTime(b)
 		for range jobs {
 			model, picture := Name(2*domain.KiB), Name(2*domain.KiB)
 			must(b, scheduler.Put(b.Context(), model, data))
 			must(b, worker.Get(b.Context(), model, io.Discard))
 			must(b, worker.Put(b.Context(), picture, data))
-			must(b, scheduler.Delete(b.Context(), model.Key))
-			must(b, scheduler.Delete(b.Context(), picture.Key))
+			keys = append(keys, model.Key, picture.Key)
 		}
-		return float64((cpuTime(b) - began).Microseconds()) / jobs
+		stored := cpuTime(b)
+		for _, key := range keys {
+			must(b, scheduler.Delete(b.Context(), key))
+		}
+		b.ReportMetric(float64((stored-began).Microseconds())/jobs, name+"-µs/job")
+		b.ReportMetric(float64((cpuTime(b)-stored).Microseconds())/jobs, name+"-delete-µs/job")
 	}
-	b.ReportMetric(cost(files, domain.StoreInFiles), "files-µs/job")
-	b.ReportMetric(cost(OnJetStream(near), ""), "stream-µs/job")
+	measure("files", files, domain.StoreInFiles)
+	measure("stream", OnJetStream(near), "")
 }
 
 // BenchmarkMoveToFiles takes the memory that a move of pictures and large models adds, with the NATS server's.

@@ -167,15 +167,16 @@ func (f folder) syncName(key string) error {
 }
 
 // remove does not sync. A file that a power cut brings back is collected.
-func (f folder) remove(key string) error {
+func (f folder) remove(key string) (found bool, err error) {
 	path, err := f.path(key)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	err = os.Remove(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
 	}
-	return nil
+	return err == nil, err
 }
 
 // eachName hands the names in a shard to yield, and reports whether that wants more.

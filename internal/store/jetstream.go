@@ -116,6 +116,8 @@ type leadersAnswer struct {
 // askLeader calls JetStream's API itself. The library has no way to get a message
 // from the leader of a stream that allows direct gets, nor to list one page of subjects.
 func (b *JetStream) askLeader(ctx context.Context, call string, request map[string]any) (answer leadersAnswer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listingPatience) // an answer is lost when the server restarts
+	defer cancel()
 	body, err := json.Marshal(request)
 	if err != nil {
 		return answer, err

@@ -92,6 +92,7 @@ func (f *Files) lendPart(ctx context.Context, b domain.Blob, part int) error {
 	if err := f.room(int64(b.Size) - offset); err != nil {
 		return err
 	}
+	f.noCopies = false
 	if err := f.stream.Put(ctx, b, part, data); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (f *Files) moveAll(ctx context.Context, now time.Time) (failure error) {
 			return err
 		}
 	}
-	return failure
+	return errors.Join(failure, f.lookForCopies(ctx))
 }
 
 // temporary is the file that a blob is moved into. They go one at a time, so at most one takes twice its room.
@@ -161,6 +161,7 @@ func (m *mover) finish(ctx context.Context, key, copied string) error {
 		if _, err := m.latest(ctx, subject(key, 0)); err != nil { // it may have been deleted
 			return err
 		}
+		m.noCopies = false
 		if err := m.folder.adopt(copied, key); err != nil {
 			return err
 		}

@@ -165,6 +165,7 @@ func TestDeleteTakesTheCopyInTheStreamToo(t *testing.T) {
 	nearAndFar(t, func(t *testing.T, f *Files, b Backend) {
 		s := New(b, nil)
 		lent, _ := put(t, s, messagePart+1)
+		must(t, f.moveAll(t.Context(), time.Now())) // which finds the stream empty
 		must(t, f.Lend(t.Context(), lent))
 		unmoved, _ := put(t, New(f.stream, nil), 10)
 		for _, blob := range []domain.Blob{lent, unmoved} {
@@ -176,6 +177,29 @@ func TestDeleteTakesTheCopyInTheStreamToo(t *testing.T) {
 		}
 		wantKeys(t, f)
 	})
+}
+
+func TestDeleteAsksTheStreamOnlyIfThatMayHaveTheBlob(t *testing.T) {
+	f := newFiles(t)
+	s := New(f, nil)
+	must(t, f.moveAll(t.Context(), time.Now()))
+	filed, _ := put(t, s, 10)
+	sent := f.nc.Stats().OutMsgs
+	must(t, s.Delete(t.Context(), filed.Key))
+	if f.nc.Stats().OutMsgs > sent {
+		t.Error("it asked about a blob that was only ever a file")
+	}
+
+	delivered, _ := put(t, New(f.stream, nil), 10)
+	must(t, s.Delete(t.Context(), delivered.Key))
+	inBoth, _ := put(t, New(f.stream, nil), 10)
+	f.room = func(int64) error { // a loan that begins during its move keeps it in the stream
+		f.KeepLent(inBoth.Key)
+		return nil
+	}
+	must(t, f.moveAll(t.Context(), time.Now()))
+	must(t, s.Delete(t.Context(), inBoth.Key))
+	wantKeys(t, f)
 }
 
 func TestAStartRemovesHalfAMove(t *testing.T) {
