@@ -170,7 +170,8 @@ func (r *replica) restart() *replica {
 func (r *replica) spooled() (open []string) {
 	links, _ := filepath.Glob("/proc/self/fd/*")
 	for _, link := range links {
-		if target, _ := os.Readlink(link); strings.HasPrefix(target, r.config.Intake.Disk.Dir+"/") {
+		target, _ := os.Readlink(link)
+		if filepath.Dir(target) == r.config.Intake.Disk.Dir && strings.HasSuffix(target, " (deleted)") {
 			open = append(open, target)
 		}
 	}
