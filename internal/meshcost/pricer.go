@@ -184,8 +184,12 @@ func (p *Pricer) refit() {
 			solo:  float64(s.Usage.Solo),
 		})
 	}
-	p.vram = fit(vram, memoryPad)
-	p.ram = fit(ram, memoryPad)
-	p.work = fit(work, timePad)
-	p.alone = fit(alone, timePad)
+	peakErrs := eitherWay
+	if p.class.Kind == domain.GPU && !p.class.Counted() {
+		peakErrs = onlyLow
+	}
+	p.vram = fit(vram, memoryPad, peakErrs)
+	p.ram = fit(ram, memoryPad, eitherWay)
+	p.work = fit(work, timePad, eitherWay)
+	p.alone = fit(alone, timePad, eitherWay)
 }

@@ -87,6 +87,27 @@ func TestOneOddJobIsRememberedButRuinsNothing(t *testing.T) {
 	}
 }
 
+func TestPeaksThatTheListsMissedNeitherLowerNorRaiseAReservation(t *testing.T) {
+	for seed := range uint64(3) {
+		p, random := taught(seed, hungry)
+		least, most := math.Inf(1), 0.0
+		for range 400 {
+			job := profile(MiB.Times(5+50*random.Float64()), MiB.Times(20+300*random.Float64()))
+			took := hungry(job).Times(0.985 + 0.03*random.Float64())
+			ratio := float64(p.Price(job, picture).Cost.VRAM) / float64(took)
+			least = min(least, ratio)
+			most = max(most, ratio)
+			if random.Float64() < 0.3 {
+				took /= 3
+			}
+			p.Learn(job, domain.Usage{VRAM: took}, picture)
+		}
+		if least < 0.98 || most > 1.1 {
+			t.Errorf("seed %d: jobs reserved from %.2f to %.2f of their peaks", seed, least, most)
+		}
+	}
+}
+
 func TestCostsRiseAtOnceWhenARendererChanges(t *testing.T) {
 	p, random := taught(1, hungry)
 	if under, _ := teach(p, random, func(p *domain.Profile) domain.Bytes { return hungry(p).Times(1.5) }, 100); under > 8 {

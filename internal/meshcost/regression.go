@@ -73,6 +73,19 @@ const (
 	firstNoise = 0.05
 	// oddBy is how far the worst point must stand out to count as one odd job.
 	oddBy = 0.15
+	// A sampled peak that falls short of the fit by missedBy is taken to have missed
+	// the true one, and counts for missedWeight of another. With a smaller missedBy, the
+	// fit would drift upwards for a renderer whose jobs merely vary.
+	missedBy, missedWeight = 0.25, 0.05
+)
+
+// errs says which way a measurement can be wrong.
+type errs bool
+
+const (
+	eitherWay errs = false
+	// onlyLow is for a peak that is sampled, and may fall between two readings.
+	onlyLow errs = true
 )
 
 func median(values []float64) float64 {
@@ -80,7 +93,7 @@ func median(values []float64) float64 {
 	return values[len(values)/2]
 }
 
-func fit(points []point, pad float64) regression {
+func fit(points []point, pad float64, wrong errs) regression {
 	r := regression{points: len(points), pad: pad, smallest: math.Inf(1)}
 	if len(points) == 0 {
 		return r
@@ -102,6 +115,9 @@ func fit(points []point, pad float64) regression {
 		width, squares := 4*max(median(sizes), 0.02), firstNoise*firstNoise
 		for i, e := range residuals {
 			weights[i] = 1 / (1 + e*e/(width*width))
+			if wrong == onlyLow && e < -missedBy {
+				weights[i] *= missedWeight
+			}
 			squares += weights[i] * e * e
 		}
 		noise = math.Sqrt(squares / (1 + max(float64(len(points))-freedom, 0)))
