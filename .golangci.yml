@@ -92,7 +92,8 @@ linters:
             &frontend github.com/rendergate/rendergate/internal/frontend]
         # This rule and forbidigo keep the core free of I/O and clocks.
         pure:
-          files: ["**/internal/{admission,breaker,catalog,dispatch,domain,edge,engine,meshcost}/**", "**/internal/scheduler/traffic/**", "!$test"]
+          files: ["**/internal/{admission,breaker,catalog,dispatch,domain,edge,engine,meshcost}/**", "**/internal/scheduler/traffic/**",
+            "!**/internal/catalog/library/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: os, desc: the core does no I/O}

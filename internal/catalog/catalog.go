@@ -1,13 +1,16 @@
-// Package catalog knows what is stored: every job's latest record, the models
-// that tenants have uploaded, and the pictures that jobs have made of them.
+// Package catalog knows what is stored: jobs' records, models and pictures. Each
+// of the three has a life of its own, and is evicted fairly among tenants.
 //
-// It is an index in memory, folded from the job stream, and so the same on every
-// replica. It answers lists and look-ups, serves as the cache of pictures, counts
-// who needs each blob, and applies retention. It deletes nothing itself: the
-// lease holder's collector asks it which records and blobs are still needed.
+// A Catalog holds the records, in memory. It is folded from the job stream, and so
+// is the same on every replica. Models and pictures last much longer than records,
+// and are too many for memory, so package library keeps those on disk.
 //
-// Nothing in it crosses tenants. Each has its own jobs and its own shelves, so one
-// tenant's upload never gives another a cached picture.
+// Within a second of a job's end, its model and pictures are filed in the library.
+// Until then the job is unfiled: the Catalog answers for them, and counts their
+// blobs as needed. So to find something, ask the Catalog first and the library
+// second. In the other order it could be filed in between, and be missed by both.
+//
+// Nothing here crosses tenants, so one tenant's upload never gives another a cached picture.
 package catalog
 
 import (
@@ -24,30 +27,33 @@ type Catalog struct {
 	mu      sync.RWMutex
 	jobs    map[string]*domain.Job
 	tenants map[string]*holdings
-	// blobs are all that are needed, and busy the models of unfinished jobs.
-	blobs, busy references
-	// pinned is the size of every tenant's pinned models.
-	pinned domain.Bytes
-	// expiring holds finished jobs and unpinned uploads, oldest first.
-	expiring []expiring
+	// finished counts the jobs that have ended.
+	finished int
+	// dropped has the revisions of the records that retention has let go.
+	dropped []uint64
+
+	// filed is the revision up to which the library has what the records brought.
+	filed   uint64
+	unfiled []Record
+	// lastUpload is the revision of the latest upload's record.
+	lastUpload uint64
+	// needed counts, by a blob's key, the unfinished jobs and unfiled records that refer to it.
+	needed map[string]int
 }
 
 // holdings are one tenant's.
 type holdings struct {
-	jobs map[string]*domain.Job
+	jobs       map[string]*domain.Job
+	unfinished int
+	// finished is in the order in which they came.
+	finished []*domain.Job
 	// shelves is by the model's SHA-256.
 	shelves map[string]*shelf
-	pinned  domain.Bytes
 }
 
 // New returns an empty catalog.
 func New() *Catalog {
-	return &Catalog{
-		jobs:    map[string]*domain.Job{},
-		tenants: map[string]*holdings{},
-		blobs:   newReferences(),
-		busy:    newReferences(),
-	}
+	return &Catalog{jobs: map[string]*domain.Job{}, tenants: map[string]*holdings{}, needed: map[string]int{}}
 }
 
 // AddJob takes a stored version of a job, and reports whether it was news.
@@ -59,17 +65,54 @@ func (c *Catalog) AddJob(job *domain.Job) bool {
 	if old != nil && old.Revision >= job.Revision {
 		return false
 	}
-	c.refer(1, job)
 	if old != nil {
-		c.refer(-1, old)
+		c.remove(old)
 	}
-	c.jobs[job.ID] = job
-	c.holdings(job.Tenant).jobs[job.ID] = job
-	c.shelf(job.Tenant, job.Model.SHA256).add(job)
-	if job.State.Final() {
-		c.expiring = append(c.expiring, expiring{since: job.Finished, job: job})
-	}
+	c.add(job)
 	return true
+}
+
+func (c *Catalog) add(job *domain.Job) {
+	if c.tenants[job.Tenant] == nil {
+		c.tenants[job.Tenant] = &holdings{jobs: map[string]*domain.Job{}, shelves: map[string]*shelf{}}
+	}
+	h := c.tenants[job.Tenant]
+	if h.shelves[job.Model.SHA256] == nil {
+		h.shelves[job.Model.SHA256] = &shelf{}
+	}
+	s := h.shelves[job.Model.SHA256]
+	c.jobs[job.ID] = job
+	h.jobs[job.ID] = job
+	s.add(job)
+	if !job.State.Final() {
+		h.unfinished++
+		c.need(1, job.Blobs())
+		return
+	}
+	c.finished++
+	h.finished = append(h.finished, job)
+	if job.Revision > c.filed {
+		c.addUnfiled(Record{Job: job})
+		s.addPictures(job)
+	}
+}
+
+// remove leaves a finished job in its tenant's order of those, where Expire passes over it.
+func (c *Catalog) remove(job *domain.Job) {
+	h := c.tenants[job.Tenant]
+	delete(c.jobs, job.ID)
+	delete(h.jobs, job.ID)
+	s := h.shelves[job.Model.SHA256]
+	s.remove(job)
+	if s.jobs == 0 {
+		delete(h.shelves, job.Model.SHA256)
+	}
+	if job.State.Final() {
+		c.finished--
+	} else {
+		h.unfinished--
+		c.need(-1, job.Blobs())
+	}
 }
 
 // Job returns a job's latest record, or nil.
@@ -91,81 +134,39 @@ func (c *Catalog) JobsOf(tenant string) []*domain.Job {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if h := c.tenants[tenant]; h != nil {
-		return slices.Collect(maps.Values(h.jobs))
+		return slices.AppendSeq(make([]*domain.Job, 0, len(h.jobs)), maps.Values(h.jobs))
 	}
 	return nil
 }
 
-// Precedents returns what earlier jobs have made of a job's model.
-func (c *Catalog) Precedents(job *domain.Job) domain.Precedents {
+// Busy reports whether an unfinished job has a model.
+func (c *Catalog) Busy(model Ref) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	s := c.find(job.Tenant, job.Model.SHA256)
-	if s == nil {
-		return domain.Precedents{}
-	}
-	if job.Uncached {
-		return domain.Precedents{Drawn: s.drawn}
-	}
-	return domain.Precedents{Drawn: s.drawn, Ended: s.endings(job.Views)}
+	s := c.shelf(model)
+	return s != nil && s.unfinished > 0
 }
 
-// Drawn returns the last job that made any picture of a job's model, or nil.
-func (c *Catalog) Drawn(job *domain.Job) *domain.Job {
+// BusyBlobs returns the keys of the models that a tenant's unfinished jobs have.
+func (c *Catalog) BusyBlobs(tenant string) (keys []string) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.find(job.Tenant, job.Model.SHA256); s != nil {
-		return s.drawn
+	h := c.tenants[tenant]
+	if h == nil || h.unfinished == 0 {
+		return nil
+	}
+	for _, s := range h.shelves {
+		if s.unfinished > 0 && s.latest != nil {
+			keys = append(keys, s.latest.Model.Blob.Key)
+		}
+	}
+	return keys
+}
+
+// shelf returns nil if no job has the model.
+func (c *Catalog) shelf(model Ref) *shelf {
+	if h := c.tenants[model.Tenant]; h != nil {
+		return h.shelves[model.SHA256]
 	}
 	return nil
-}
-
-// Evict takes a job's pictures out of the cache, as when one turns out to be gone.
-func (c *Catalog) Evict(job *domain.Job) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.evict(job)
-}
-
-func (c *Catalog) evict(job *domain.Job) {
-	c.shelf(job.Tenant, job.Model.SHA256).evict(job)
-	c.tidy(job.Tenant, job.Model.SHA256)
-}
-
-func (c *Catalog) holdings(tenant string) *holdings {
-	if c.tenants[tenant] == nil {
-		c.tenants[tenant] = &holdings{jobs: map[string]*domain.Job{}, shelves: map[string]*shelf{}}
-	}
-	return c.tenants[tenant]
-}
-
-// shelf returns a model's shelf, and makes it if there is none.
-func (c *Catalog) shelf(tenant, sha256 string) *shelf {
-	h := c.holdings(tenant)
-	if h.shelves[sha256] == nil {
-		h.shelves[sha256] = &shelf{}
-	}
-	return h.shelves[sha256]
-}
-
-// find returns a model's shelf, or nil.
-func (c *Catalog) find(tenant, sha256 string) *shelf {
-	if h := c.tenants[tenant]; h != nil {
-		return h.shelves[sha256]
-	}
-	return nil
-}
-
-// tidy drops from a shelf what is no longer stored, and then whatever is empty.
-func (c *Catalog) tidy(tenant, sha256 string) {
-	h, s := c.holdings(tenant), c.shelf(tenant, sha256)
-	if s.latest != nil && !c.blobs.has(s.latest.Model.Blob.Key) {
-		s.latest = nil
-	}
-	if s.empty() {
-		delete(h.shelves, sha256)
-	}
-	if len(h.jobs) == 0 && len(h.shelves) == 0 {
-		delete(c.tenants, tenant)
-	}
 }

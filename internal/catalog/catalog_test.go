@@ -24,10 +24,18 @@ func modelOf(tenant, name string) domain.Model {
 	return domain.Model{SHA256: name, Blob: domain.Blob{Key: tenant + "/" + name, Size: modelSize}}
 }
 
+// revisions stands in for the job stream. The tests that use it do not run in parallel.
+var revisions uint64
+
+func nextRevision() uint64 {
+	revisions++
+	return revisions
+}
+
 // queued returns the first version of one of acme's jobs, with a view for each azimuth.
 func queued(id, model string, azimuths ...float64) *domain.Job {
 	job := &domain.Job{
-		Revision: 1,
+		Revision: nextRevision(),
 		ID:       id,
 		State:    api.Queued,
 		Tenant:   "acme",
@@ -43,7 +51,7 @@ func queued(id, model string, azimuths ...float64) *domain.Job {
 
 func ended(job *domain.Job, state api.State, code api.Code) *domain.Job {
 	next := job.End(dawn, state, &domain.Reason{Code: code})
-	next.Revision++
+	next.Revision = nextRevision()
 	return next
 }
 
@@ -55,10 +63,6 @@ func done(job *domain.Job) *domain.Job {
 	return next
 }
 
-func upload(model string, revision uint64, pinned bool) *domain.Upload {
-	return &domain.Upload{Revision: revision, Tenant: "acme", Model: modelOf("acme", model), Pinned: pinned, Stored: dawn}
-}
-
 func with(jobs ...*domain.Job) *Catalog {
 	c := New()
 	for _, job := range jobs {
@@ -68,7 +72,7 @@ func with(jobs ...*domain.Job) *Catalog {
 }
 
 func cached(c *Catalog, model string, azimuths ...float64) *domain.Job {
-	return c.Precedents(queued("", model, azimuths...)).Ending("gl", []string{"1"})
+	return c.Precedents(queued("", model, azimuths...), Found{}).Ending("gl", []string{"1"})
 }
 
 func wantJobs(t *testing.T, c *Catalog, want string) {
@@ -91,23 +95,16 @@ func TestAVersionThatComesTwiceOrLateIsNoNews(t *testing.T) {
 	if !c.AddJob(last) || c.AddJob(last) || c.AddJob(first) || c.Job("a") != last {
 		t.Errorf("the job is %+v", c.Job("a"))
 	}
-	c.AddUpload(upload("m", 2, true))
-	c.AddUpload(upload("m", 2, false))
-	c.AddUpload(upload("m", 1, false))
-	if !c.Model("acme", "m").Pinned || c.Pinned("acme") != modelSize {
-		t.Errorf("the model is %+v, with %v pinned", c.Model("acme", "m"), c.Pinned("acme"))
-	}
 }
 
 func TestNothingCrossesTenants(t *testing.T) {
 	c := with(done(queued("a", "m", 0)))
-	c.AddUpload(upload("m", 1, true))
 	theirs := queued("b", "m", 0)
 	theirs.Tenant = "rival"
-	if p := c.Precedents(theirs); p.Drawn != nil || len(p.Ended) > 0 || c.Drawn(theirs) != nil {
+	if p := c.Precedents(theirs, Found{}); p.Drawn != nil || len(p.Ended) > 0 {
 		t.Errorf("the rival finds %+v", p)
 	}
-	if c.Model("rival", "m") != nil || len(c.Uploads("rival")) > 0 || len(c.JobsOf("rival")) > 0 || c.Pinned("rival") > 0 {
+	if c.Find(RefOf(theirs), nil).Model != nil || len(c.JobsOf("rival")) > 0 {
 		t.Error("the rival finds a model or a job")
 	}
 }
@@ -123,8 +120,8 @@ func TestOnlyAnEndThatWouldComeAgainIsCached(t *testing.T) {
 		ended(job, api.Expired, api.CodeDeadlinePassed): false,
 	} {
 		c := with(end)
-		if (cached(c, "m", 0) == end) != want || (c.Drawn(job) != nil) != (end.State == api.Done) {
-			t.Errorf("after %s (%v) it finds %+v", end.State, end.Reason, c.Precedents(job))
+		if (cached(c, "m", 0) == end) != want || (c.Find(RefOf(job), nil).Any != nil) != (end.State == api.Done) {
+			t.Errorf("after %s (%v) it finds %+v", end.State, end.Reason, c.Precedents(job, Found{}))
 		}
 		if cached(c, "m", 1) != nil || cached(c, "other", 0) != nil {
 			t.Error("it finds another picture")
@@ -149,7 +146,7 @@ func TestAPictureReplacesAFailureButNeverTheReverse(t *testing.T) {
 func TestEachVersionOfARendererHasItsOwnPictures(t *testing.T) {
 	newer := done(queued("b", "m", 0))
 	newer.Version = "2"
-	p := with(done(queued("a", "m", 0)), newer).Precedents(queued("", "m", 0))
+	p := with(done(queued("a", "m", 0)), newer).Precedents(queued("", "m", 0), Found{})
 	if p.Ending("gl", []string{"1"}).ID != "a" || p.Ending("gl", []string{"2"}).ID != "b" || p.Ending("cpu", []string{"1"}) != nil {
 		t.Errorf("got %+v", p.Ended)
 	}
@@ -169,29 +166,80 @@ func TestViewsAreGatheredFromSeveralJobsOnlyIfAllWereDrawn(t *testing.T) {
 func TestAnUncachedJobLearnsOnlyThatItsModelCanBeDrawn(t *testing.T) {
 	job := queued("b", "m", 0)
 	job.Uncached = true
-	if p := with(done(queued("a", "m", 0))).Precedents(job); len(p.Ended) > 0 || p.Drawn == nil {
+	if p := with(done(queued("a", "m", 0))).Precedents(job, Found{}); len(p.Ended) > 0 || p.Drawn == nil {
 		t.Errorf("got %+v", p)
 	}
 }
 
-func TestEvictingAJobSparesItsRecordAndItsSuccessorsPicture(t *testing.T) {
-	old, successor := done(queued("a", "m", 0)), done(queued("b", "m", 0))
-	c := with(old, successor)
-	c.Evict(old)
-	if cached(c, "m", 0) != successor || c.Drawn(old) != successor {
-		t.Error("the successor was evicted")
+func TestAFiledJobLeavesItsPicturesAndBlobsToTheLibrary(t *testing.T) {
+	job := done(queued("a", "m", 0))
+	c := with(job)
+	kept := c.Find(RefOf(job), job.Views)
+	c.Filed(job.Revision)
+	if found := c.Find(RefOf(job), job.Views); found.Model != nil || found.Pictures != nil || found.Any != nil || c.Needs("a@0") {
+		t.Errorf("it still has %+v", found)
 	}
-	c.Evict(successor)
-	if cached(c, "m", 0) != nil || c.Drawn(old) != nil || c.Model("acme", "m") == nil {
-		t.Error("the picture stayed, or the model went with it")
+	if got := c.Precedents(job, kept).Picture("gl", []string{"1"}); got != job {
+		t.Errorf("the library's picture led to %+v, not to its record", got)
 	}
-	wantJobs(t, c, "a b")
+	c.Expire(dawn.Add(2*time.Hour), roomy)
+	p := c.Precedents(job, kept)
+	if got := p.Picture("gl", []string{"1"}); got.ID != "" || got.Results[0] != job.Results[0] || p.Drawn.Renderer != "gl" {
+		t.Errorf("without its record it led to %+v", got)
+	}
+}
+
+func TestViewsAreGatheredFromTheLibraryAndFromUnfiledJobs(t *testing.T) {
+	filed, asked := done(queued("a", "m", 1, 2)), queued("", "m", 1, 2, 3)
+	c := with(filed)
+	kept := c.Find(RefOf(asked), asked.Views)
+	c.Filed(filed.Revision)
+	c.AddJob(done(queued("b", "m", 2, 3)))
+	var keys []string
+	for _, r := range c.Precedents(asked, kept).Picture("gl", []string{"1"}).Results {
+		keys = append(keys, r.Blob.Key)
+	}
+	if got := strings.Join(keys, " "); got != "a@1 b@2 b@3" || kept.Pictures[1][0].Job != "a" {
+		t.Errorf("got %s, and what was found is now %+v", got, kept)
+	}
+}
+
+func TestAnotherEditionsPictureIsOnlyAnEarlierOne(t *testing.T) {
+	old, asked := done(queued("a", "m", 0)), queued("", "m", 0)
+	old.Edition = "1"
+	asked.Edition = "2"
+	c := with(old)
+	found := c.Find(RefOf(asked), asked.Views)
+	if p := c.Precedents(asked, found); len(p.Ended) > 0 {
+		t.Errorf("it is cached: %+v", p.Ended[0])
+	}
+	if found.Earlier(asked.Views, "gl").Results[0] != old.Results[0] || found.Earlier(asked.Views, "blender") != nil {
+		t.Error("it is not found for its own renderer, or is for another")
+	}
+}
+
+func TestRecordsAreFiledInTheOrderOfTheStream(t *testing.T) {
+	first, second, third := done(queued("a", "m", 0)), done(queued("b", "m", 1)), done(queued("c", "m", 2))
+	c := with(third, first, second)
+	if got := c.Unfiled(second.Revision, 10); !slices.Equal(got, []Record{{Job: first}, {Job: second}}) {
+		t.Errorf("got %+v", got)
+	}
+	c.Filed(first.Revision)
+	if got := c.Unfiled(third.Revision, 1); !slices.Equal(got, []Record{{Job: second}}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheNameOfAViewNeverChanges(t *testing.T) {
+	if got := LookOf(domain.DefaultPicture()); got != "ea2ec50b1d35444e82dc" {
+		t.Errorf("got %s; stored pictures would no longer be found", got)
+	}
 }
 
 func TestAModelThatStaysAtItsSourceIsNotStored(t *testing.T) {
 	job := queued("a", "m", 0)
 	job.Model.Blob = domain.Blob{}
-	if c := with(done(job)); c.Model("acme", "m") != nil || cached(c, "m", 0) == nil {
+	if c := with(done(job)); c.Find(RefOf(job), nil).Model != nil || cached(c, "m", 0) == nil {
 		t.Error("it has the model, or lacks its picture")
 	}
 }

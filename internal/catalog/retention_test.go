@@ -1,8 +1,9 @@
 package catalog
 
 import (
+	"fmt"
 	"math/rand/v2"
-	"strconv"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,138 +11,123 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 )
 
-func TestOnlyWhatIsFinishedAndUnpinnedExpires(t *testing.T) {
-	c := with(queued("waits", "needed", 0), done(queued("old", "spent", 0)))
-	c.AddUpload(upload("loose", 1, false))
-	c.AddUpload(upload("pinned", 1, false))
-	c.AddUpload(upload("pinned", 2, true))
-	c.Expire(dawn.Add(roomy.Age-1), roomy)
-	wantJobs(t, c, "old waits")
-	c.Expire(dawn.Add(roomy.Age), roomy)
-	wantJobs(t, c, "waits")
-	for model, want := range map[string]bool{"needed": true, "pinned": true, "spent": false, "loose": false} {
-		if c.Needs("acme/"+model) != want || (c.Model("acme", model) != nil) != want {
-			t.Errorf("%s: needed is %t, and it finds %+v", model, !want, c.Model("acme", model))
-		}
-	}
-	if c.Needs("old@0") || cached(c, "spent", 0) != nil {
-		t.Error("the old picture is still needed, or cached")
+func filed(jobs ...*domain.Job) *Catalog {
+	c := with(jobs...)
+	c.Filed(revisions)
+	return c
+}
+
+func TestOnlyWhatIsFinishedAndFiledExpires(t *testing.T) {
+	old := done(queued("a", "m", 0))
+	c := filed(old, queued("b", "m", 0))
+	c.AddJob(done(queued("c", "m", 1)))
+	c.Expire(dawn.Add(time.Hour-1), roomy)
+	wantJobs(t, c, "a b c")
+	c.Expire(dawn.Add(time.Hour), roomy)
+	wantJobs(t, c, "b c")
+	if got := c.TakeDropped(); !slices.Equal(got, []uint64{old.Revision}) || c.TakeDropped() != nil {
+		t.Errorf("it has dropped %v", got)
 	}
 }
 
 func TestTheOldestGoWhenFullButNotBeforeTheyCanBeFetched(t *testing.T) {
-	for name, limits := range map[string]domain.Retention{
-		"jobs":  {Age: time.Hour, Jobs: 2, Bytes: roomy.Bytes},
-		"bytes": {Age: time.Hour, Jobs: roomy.Jobs, Bytes: 2 * (modelSize + pictureSize)},
-	} {
-		t.Run(name, func(t *testing.T) {
-			// Neither a backlog's models nor pinned ones count.
-			c := with(queued("z", "z", 0), done(queued("a", "a", 0)), done(queued("b", "b", 0)), done(queued("c", "c", 0)))
-			c.AddUpload(upload("pinned", 1, true))
-			c.Expire(dawn.Add(fetchTime-1), limits)
-			wantJobs(t, c, "a b c z")
-			c.Expire(dawn.Add(fetchTime), limits)
-			wantJobs(t, c, "b c z")
-		})
+	c := filed(done(queued("a", "m", 0)), done(queued("b", "m", 1)), done(queued("c", "m", 2)))
+	two := domain.Retention{Age: time.Hour, Jobs: 2}
+	c.Expire(dawn.Add(FetchTime-1), two)
+	wantJobs(t, c, "a b c")
+	c.Expire(dawn.Add(FetchTime), two)
+	wantJobs(t, c, "b c")
+}
+
+func jobsOf(tenant string, n int) (jobs []*domain.Job) {
+	for i := range n {
+		job := done(queued(fmt.Sprint(tenant, i), "m", 0))
+		job.Tenant = tenant
+		jobs = append(jobs, job)
+	}
+	return jobs
+}
+
+func TestAFloodCostsOnlyItsOwnTenantsRecords(t *testing.T) {
+	c := filed(slices.Concat(jobsOf("shop", 30), jobsOf("small", 2), jobsOf("flood", 1000))...)
+	c.Expire(dawn.Add(FetchTime), domain.Retention{Age: time.Hour, Jobs: 100})
+	if shop, small, flood := len(c.JobsOf("shop")), len(c.JobsOf("small")), len(c.JobsOf("flood")); shop != 30 || small != 2 || flood != 68 {
+		t.Errorf("they keep %d, %d and %d", shop, small, flood)
+	}
+	if c.Job("flood931") != nil || c.Job("flood932") == nil {
+		t.Error("it is not the flood's oldest that have gone")
 	}
 }
 
-func TestAPictureStaysWhileAJobThatWasGivenItDoes(t *testing.T) {
-	first := done(queued("a", "m", 0))
-	heir := queued("b", "m", 0).Inherit(dawn.Add(time.Minute), first)
-	c := with(first, heir)
-	c.Expire(dawn.Add(roomy.Age), roomy)
-	wantJobs(t, c, "b")
-	if !c.Needs("a@0") || !c.Needs("acme/m") || cached(c, "m", 0) != heir {
-		t.Error("the picture or the model went with the first job")
+func TestInventedTenantsCannotPassTheLimit(t *testing.T) {
+	c := filed(slices.Concat(jobsOf("acme", 1), jobsOf("b", 1), jobsOf("c", 1))...)
+	c.Expire(dawn.Add(FetchTime), domain.Retention{Age: time.Hour, Jobs: 2})
+	if len(c.Jobs()) != 2 || c.Job("acme0") != nil {
+		t.Errorf("there are %d jobs, or the oldest has stayed", len(c.Jobs()))
+	}
+}
+
+func TestSmallTenantsLeaveTheirUnusedShareToTheOthers(t *testing.T) {
+	for _, c := range []struct {
+		has  []int
+		want int
+	}{{nil, 100}, {[]int{500}, 100}, {[]int{60, 500}, 50}, {[]int{1, 1, 60, 500}, 49}, {[]int{40, 500}, 60}, {[]int{10, 20}, 100}} {
+		if got := Share(c.has, 100); got != c.want {
+			t.Errorf("with %v the share is %d, want %d", c.has, got, c.want)
+		}
 	}
 }
 
 func TestAJobThatReusesAnIDDoesNotExpireWithTheOldOne(t *testing.T) {
-	again := queued("a", "m", 0)
-	again.Revision = 10
-	c := with(done(queued("a", "m", 0)), again)
-	c.Expire(dawn.Add(roomy.Age), roomy)
+	c := filed(done(queued("a", "m", 0)))
+	c.AddJob(queued("a", "other", 0))
+	c.Expire(dawn.Add(2*time.Hour), roomy)
 	wantJobs(t, c, "a")
+	if !c.Needs("acme/other") || c.Needs("acme/m") || !slices.Equal(c.BusyBlobs("acme"), []string{"acme/other"}) {
+		t.Errorf("it needs %v", c.needed)
+	}
 }
 
-func TestAJobBeingStoredKeepsItsModelFromExpiring(t *testing.T) {
-	c := with(done(queued("a", "m", 0)))
-	release := c.Keep(queued("b", "m", 1))
-	c.Expire(dawn.Add(roomy.Age), roomy)
-	if !c.Needs("acme/m") {
-		t.Error("the model may be deleted")
-	}
+func TestAJobBeingStoredKeepsItsModelFromBeingCollected(t *testing.T) {
+	c := New()
+	release := c.Keep(queued("a", "m", 0))
+	before := c.Needs("acme/m")
 	release()
-	if c.Needs("acme/m") || c.Model("acme", "m") != nil {
-		t.Error("the model is still needed, or offered")
-	}
-}
-
-// wantNeeds compares the counted references with a recount.
-func wantNeeds(t *testing.T, c *Catalog) {
-	t.Helper()
-	sizes := map[string]domain.Bytes{}
-	for _, job := range c.Jobs() {
-		for _, b := range job.Blobs() {
-			sizes[b.Key] = b.Size
-		}
-	}
-	var all, pinned domain.Bytes
-	for _, up := range c.Uploads("acme") {
-		sizes[up.Model.Blob.Key] = modelSize
-		if up.Pinned {
-			pinned += modelSize
-		}
-	}
-	for key, size := range sizes {
-		all += size
-		if !c.Needs(key) {
-			t.Fatalf("%s is not needed", key)
-		}
-	}
-	if c.blobs.size != all || c.pinned != pinned || c.Pinned("acme") != pinned {
-		t.Fatalf("it counts %v with %v pinned, want %v with %v", c.blobs.size, c.pinned, all, pinned)
+	if !before || c.Needs("acme/m") {
+		t.Errorf("it was needed: %t, and still is: %t", before, c.Needs("acme/m"))
 	}
 }
 
 func TestCountsStayTrueUnderRandomEventsAndNothingIsLeftAtTheEnd(t *testing.T) {
-	for seed := range uint64(20) {
-		c, random := New(), rand.New(rand.NewPCG(seed, 0))
-		for i := range uint64(300) {
-			job := queued(strconv.Itoa(random.IntN(20)), "", float64(random.IntN(3)))
-			job.Model = modelOf("acme", job.ID[len(job.ID)-1:])
-			job.Revision = 2 * i
-			switch random.IntN(7) {
-			case 0:
-				c.AddJob(job)
-			case 1:
-				job.ID += "." + strconv.Itoa(int(i))
-				c.AddJob(done(job))
-			case 2:
-				c.AddJob(ended(job, api.Cancelled, api.CodeCancelled))
-			case 3:
-				c.AddUpload(upload(job.Model.SHA256, i, random.IntN(2) == 0))
-			case 4:
-				c.Keep(job)()
-			case 5:
-				c.Evict(job)
-			default:
-				c.Expire(dawn.Add(fetchTime), domain.Retention{Age: time.Hour, Jobs: random.IntN(20), Bytes: roomy.Bytes})
-			}
-			wantNeeds(t, c)
+	random, c := rand.New(rand.NewPCG(1, 2)), New()
+	for i := range 5000 {
+		id, model := fmt.Sprint(random.IntN(60)), fmt.Sprint(random.IntN(5))
+		job := c.Job(id)
+		switch {
+		case i%50 == 0:
+			c.Filed(revisions - random.Uint64N(min(revisions, 20)+1))
+			c.Expire(dawn.Add(FetchTime), domain.Retention{Age: time.Hour, Jobs: 10})
+		case job == nil || job.State.Final():
+			c.AddJob(queued(id, model, float64(random.IntN(3))))
+		case random.IntN(2) == 0:
+			c.AddJob(done(job))
+		default:
+			c.AddJob(ended(job, api.Failed, api.CodeInvalidModel))
 		}
 		for _, job := range c.Jobs() {
-			if !job.State.Final() {
-				c.AddJob(done(job))
+			if !job.State.Final() && (!c.Needs(job.Model.Blob.Key) || !c.Busy(RefOf(job))) {
+				t.Fatalf("step %d: the model of %+v is not in use", i, job)
 			}
 		}
-		for _, up := range c.Uploads("acme") {
-			c.AddUpload(upload(up.Model.SHA256, up.Revision+1, false))
+	}
+	for _, job := range c.Jobs() {
+		if !job.State.Final() {
+			c.AddJob(done(job))
 		}
-		c.Expire(dawn.Add(roomy.Age), roomy)
-		if len(c.tenants)+len(c.jobs)+len(c.blobs.count)+len(c.busy.count)+len(c.expiring) > 0 || c.spare() != 0 {
-			t.Fatalf("seed %d leaves %+v", seed, c)
-		}
+	}
+	c.Filed(revisions)
+	c.Expire(dawn.Add(2*time.Hour), roomy)
+	if len(c.jobs)+len(c.tenants)+len(c.needed)+len(c.unfiled) > 0 || c.finished != 0 {
+		t.Errorf("it still has %+v", c)
 	}
 }

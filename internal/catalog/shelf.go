@@ -7,89 +7,77 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 )
 
-// shelf is all that is known of one tenant's model.
+// shelf is what the records say of one tenant's model. Every queued job may have one, so it is small.
 type shelf struct {
-	upload *domain.Upload
-	// latest is for the blob and the profile; drawn is the last job with a picture.
+	// jobs counts the records, and unfinished some of those.
+	jobs, unfinished int32
+	// latest is the last job with the model's blob, and drawn the last with a picture. Either may be nil.
 	latest, drawn *domain.Job
-	// ended holds the last conclusive job for each look. It is the cache.
-	ended map[look]*domain.Job
-	// makers are those that ended has or had looks of.
-	makers []maker
+	// pictures are those of unfiled jobs, by view.
+	pictures map[domain.Picture][]Picture
+	// failed has the last job that failed through the model's fault, for each maker, by its first view.
+	failed map[domain.Picture][]*domain.Job
 }
-
-// maker is one version of a renderer.
-type maker struct{ renderer, version string }
-
-func makerOf(job *domain.Job) maker { return maker{job.Renderer, job.Version} }
-
-// look is everything besides the model that decides a picture.
-type look struct {
-	maker   maker
-	picture domain.Picture
-}
-
-func (s *shelf) empty() bool { return s.upload == nil && s.latest == nil && len(s.ended) == 0 }
 
 func (s *shelf) add(job *domain.Job) {
+	s.jobs++
+	if !job.State.Final() {
+		s.unfinished++
+	}
 	if job.Model.Stored() {
 		s.latest = job
 	}
 	if job.State == api.Done {
 		s.drawn = job
+	} else if job.Conclusive() {
+		s.addFailure(job)
 	}
-	if !job.Conclusive() {
+}
+
+func (s *shelf) addFailure(job *domain.Job) {
+	if s.failed == nil {
+		s.failed = map[domain.Picture][]*domain.Job{}
+	}
+	others := slices.DeleteFunc(s.failed[job.Views[0]], func(other *domain.Job) bool { return makerOf(other) == makerOf(job) })
+	s.failed[job.Views[0]] = append(others, job)
+}
+
+func (s *shelf) remove(job *domain.Job) {
+	s.jobs--
+	if !job.State.Final() {
+		s.unfinished--
 		return
 	}
-	if s.ended == nil {
-		s.ended = map[look]*domain.Job{}
-	}
-	if !slices.Contains(s.makers, makerOf(job)) {
-		s.makers = append(s.makers, makerOf(job))
-	}
-	for _, view := range job.Views {
-		key := look{makerOf(job), view}
-		before := s.ended[key]
-		if job.State == api.Done || before == nil || before.State != api.Done { // a failure never replaces a picture
-			s.ended[key] = job
-		}
-	}
-}
-
-func (s *shelf) evict(job *domain.Job) {
-	for _, view := range job.Views {
-		key := look{makerOf(job), view}
-		if cached := s.ended[key]; cached != nil && cached.ID == job.ID {
-			delete(s.ended, key)
-		}
-	}
-	if s.drawn != nil && s.drawn.ID == job.ID {
+	if s.drawn == job {
 		s.drawn = nil
 	}
+	if job.State == api.Failed {
+		deleteFrom(s.failed, job.Views[0], func(other *domain.Job) bool { return other == job })
+	}
 }
 
-// endings returns domain.Precedents.Ended for some views.
-func (s *shelf) endings(views []domain.Picture) (all []*domain.Job) {
-	for _, m := range s.makers {
-		if job := s.ending(m, views); job != nil {
-			all = append(all, job)
+func (s *shelf) addPictures(job *domain.Job) {
+	for i, picture := range PicturesOf(job) {
+		if s.pictures == nil {
+			s.pictures = map[domain.Picture][]Picture{}
 		}
+		s.pictures[job.Views[i]] = withPicture(s.pictures[job.Views[i]], picture)
 	}
-	return all
 }
 
-func (s *shelf) ending(m maker, views []domain.Picture) *domain.Job {
-	first := s.ended[look{m, views[0]}]
-	if first == nil || slices.Equal(first.Views, views) {
-		return first
+func (s *shelf) removePictures(job *domain.Job) {
+	for _, view := range job.Views {
+		deleteFrom(s.pictures, view, func(p Picture) bool { return p.Job == job.ID })
 	}
-	made := &domain.Job{State: api.Done, Renderer: m.renderer, Version: m.version, Ignored: first.Ignored}
-	for _, view := range views {
-		job := s.ended[look{m, view}]
-		if job == nil || job.State != api.Done {
-			return nil
-		}
-		made.Results = append(made.Results, job.Results[slices.Index(job.Views, view)])
+	if len(s.pictures) == 0 {
+		s.pictures = nil // an empty map keeps its room
 	}
-	return made
+}
+
+func deleteFrom[T any](lists map[domain.Picture][]T, view domain.Picture, unwanted func(T) bool) {
+	if rest := slices.DeleteFunc(lists[view], unwanted); len(rest) > 0 {
+		lists[view] = rest
+	} else {
+		delete(lists, view)
+	}
 }

@@ -222,9 +222,12 @@ func (j *Job) Origins() (origins []string) {
 }
 
 // Labelled reports whether the job has all these labels.
-func (j *Job) Labelled(labels map[string]string) bool {
-	for key, want := range labels {
-		if value, ok := j.Labels[key]; !ok || value != want {
+func (j *Job) Labelled(labels map[string]string) bool { return HasLabels(j.Labels, labels) }
+
+// HasLabels reports whether some labels include all that are wanted.
+func HasLabels(labels, wanted map[string]string) bool {
+	for key, want := range wanted {
+		if value, ok := labels[key]; !ok || value != want {
 			return false
 		}
 	}

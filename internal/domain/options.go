@@ -20,7 +20,7 @@ import (
 const (
 	MaxWait     = 10 * time.Minute
 	maxDeadline = 30 * 24 * time.Hour
-	maxLabels   = 16
+	MaxLabels   = 16
 	maxName     = 128
 )
 
@@ -140,7 +140,7 @@ var jobOptions = []Option{
 	{
 		Name:    "label",
 		Doc:     "A label to find, pause or cancel the job by.",
-		Values:  fmt.Sprintf("`key:value`, up to %d times", maxLabels),
+		Values:  fmt.Sprintf("`key:value`, up to %d times", MaxLabels),
 		repeats: true,
 		set:     func(o *Options, text string) error { return AddLabel(o.Labels, text) },
 	},
@@ -287,8 +287,8 @@ func AddLabel(labels map[string]string, label string) error {
 	if _, repeated := labels[key]; repeated {
 		return errors.New("repeats a key")
 	}
-	if len(labels) == maxLabels {
-		return fmt.Errorf("is past the limit of %d labels", maxLabels)
+	if len(labels) == MaxLabels {
+		return fmt.Errorf("is past the limit of %d labels", MaxLabels)
 	}
 	labels[key] = value
 	return CheckName(label)

@@ -9,11 +9,11 @@ import (
 // Precedents is what a tenant's earlier jobs have made of a job's model. The
 // catalog finds them, and the engine is told. The zero value is none.
 type Precedents struct {
-	// Ended has the last conclusive job with the same views, for each version of
-	// each renderer. If the views were all drawn, but for other jobs, it is made up
-	// from those and has no id.
+	// Ended has, for each version of each renderer, a job that drew the same views,
+	// and after those the last that failed on them. If the pictures are kept but
+	// no one record has them, the job is made up and has no id.
 	Ended []*Job
-	// Drawn is the last job that made any picture of the model, or nil.
+	// Drawn is a job that made any picture of the model, or nil. It may be made up too.
 	Drawn *Job
 }
 

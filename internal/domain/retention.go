@@ -2,12 +2,14 @@ package domain
 
 import "time"
 
-// Retention bounds the finished jobs that are kept, with their models and
-// pictures, and the uploads. The oldest go first; unfinished jobs never do.
+// Retention bounds what is kept. Unfinished jobs and their models always are.
 type Retention struct {
-	Age   time.Duration `yaml:"max_age"`
-	Jobs  int           `yaml:"max_jobs"`
-	Bytes Size          `yaml:"max_bytes"`
-	// Pinned is what each tenant may keep out of that.
+	// Age is for a finished job's record, and for an unpinned model since its last use.
+	Age time.Duration `yaml:"max_age"`
+	// Jobs bounds the records of finished jobs.
+	Jobs int `yaml:"max_jobs"`
+	// Bytes bounds the pictures and the unpinned models.
+	Bytes Size `yaml:"max_bytes"`
+	// Pinned bounds each tenant's pinned models.
 	Pinned Size `yaml:"max_pinned_bytes"`
 }

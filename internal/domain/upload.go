@@ -2,15 +2,16 @@ package domain
 
 import "time"
 
-// Upload is a model that a tenant has stored for later jobs. Like a Job, it is
-// never changed once stored.
+// Upload is the record by which format 1 knows a stored model. It is read to be
+// filed in the library, and written only while schedulers of that format may be running.
 type Upload struct {
 	Revision uint64 `json:"-"`
 
-	Tenant  string  `json:"tenant"`
-	Model   Model   `json:"model"`
-	Profile Profile `json:"profile"`
-	// Pinned keeps it from retention, which otherwise counts from Stored.
-	Pinned bool      `json:"pinned,omitempty"`
-	Stored time.Time `json:"stored"`
+	Tenant  string    `json:"tenant"`
+	Model   Model     `json:"model"`
+	Profile Profile   `json:"profile"`
+	Pinned  bool      `json:"pinned,omitempty"`
+	Stored  time.Time `json:"stored"`
+	// Echo says that it only repeats what the library has. Format 1 drops the field when it changes the record.
+	Echo bool `json:"echo,omitempty"`
 }

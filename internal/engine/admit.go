@@ -58,7 +58,7 @@ func (e *Engine) Duplicate(now time.Time, job domain.Job, earlier domain.Precede
 	for _, d := range route {
 		last := earlier.Ending(d.renderer, d.versions)
 		if last != nil && last.ID == "" {
-			return nil // its pictures are among other jobs' views, so a job of its own is done at once
+			return nil // no record has its pictures, so a job of its own is done at once
 		}
 		if last != nil && (last.State == api.Done || now.Sub(last.Finished) < failureStands) {
 			return last

@@ -39,25 +39,35 @@ func (e *Engine) Routes() *Routes {
 	return r
 }
 
-// Cached returns a finished job whose pictures will do for a new one, or nil.
-// Those of a cluster that it could spill to count only while its own is
-// unavailable, or with anyCluster.
-func (r *Routes) Cached(job *domain.Job, earlier domain.Precedents, anyCluster bool) *domain.Job {
+// Cached returns a finished job whose pictures will do for a new one, or nil, and
+// the cluster that they count for. Those of a cluster that it could spill to count
+// only while its own is unavailable, or with anyCluster.
+func (r *Routes) Cached(job *domain.Job, earlier domain.Precedents, anyCluster bool) (done *domain.Job, cluster string) {
 	if len(earlier.Ended) == 0 {
-		return nil
+		return nil, ""
 	}
 	route, _ := r.route(job)
 	for _, d := range route {
-		done := earlier.Picture(d.renderer, d.versions)
-		if done != nil && done.ID == "" {
-			return nil // it takes a new job to hold those pictures
+		if done := earlier.Picture(d.renderer, d.versions); done != nil {
+			return done, d.name
 		}
-		if done != nil || !anyCluster && d.cause == "" {
-			return done
+		if !anyCluster && d.cause == "" {
+			break
 		}
 	}
-	return nil
+	return nil, ""
 }
+
+// Renderer returns that of the cluster that a job is meant for. It is empty if that is not known.
+func (r *Routes) Renderer(job *domain.Job) string {
+	if first, _ := r.first(job); first != nil {
+		return first.renderer
+	}
+	return ""
+}
+
+// Tier returns the name of a job's tier.
+func (r *Routes) Tier(job *domain.Job) string { return r.rules.TierOf(&job.Profile).Name }
 
 // Tripped returns why, for each cluster whose breaker is not closed.
 func (r *Routes) Tripped() map[string]*domain.Reason {

@@ -88,7 +88,7 @@ func (s *story) start() {
 // apply does with a stored record what the scheduler does.
 func (s *story) apply(job *domain.Job) {
 	if s.catalog.AddJob(job) {
-		s.engine.Apply(s.now, job, s.catalog.Precedents(job))
+		s.engine.Apply(s.now, job, s.catalog.Precedents(job, catalog.Found{}))
 	}
 }
 
@@ -220,7 +220,7 @@ func (s *story) submit(id string) {
 	}
 	s.d.MaybeScanArgs(s.t, "azimuth", &job.Views[0].Azimuth)
 	s.d.MaybeScanArgs(s.t, "triangles", &job.Profile.Drawn.Triangles)
-	job, why := s.engine.Admit(s.now, *job, s.catalog.Precedents(job))
+	job, why := s.engine.Admit(s.now, *job, s.catalog.Precedents(job, catalog.Found{}))
 	if why != nil {
 		s.printf("%s refused, %s: %s", id, why.Code, why.Message)
 		return
@@ -280,7 +280,6 @@ func (s *story) settle() {
 			}
 		}
 		effects := s.engine.Step(s.now)
-		s.catalog.Expire(s.now, s.rules.Retention)
 		busy = len(effects.Writes)+len(effects.Orders) > 0
 		slices.SortStableFunc(effects.Writes, func(a, b *domain.Job) int { return strings.Compare(a.ID, b.ID) })
 		for _, proposal := range effects.Writes {

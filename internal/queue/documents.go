@@ -64,7 +64,7 @@ func OpenDocuments(ctx context.Context, streams Streams, bucket Bucket) (*Docume
 
 // Put stores a document.
 func (d *Documents) Put(ctx context.Context, key string, value json.RawMessage) error {
-	data, err := json.Marshal(document[json.RawMessage]{format, value})
+	data, err := json.Marshal(document[json.RawMessage]{firstFormat, value})
 	if err != nil {
 		return err
 	}
@@ -72,6 +72,23 @@ func (d *Documents) Put(ctx context.Context, key string, value json.RawMessage) 
 		_, err := d.kv.Put(ctx, key, data)
 		return err
 	})
+}
+
+const sealKey = "format"
+
+// Seal stores a document in the latest format, so that a release that cannot read that refuses to start.
+func (d *Documents) Seal(ctx context.Context) error {
+	data, err := json.Marshal(document[int]{Format, Format})
+	if err == nil {
+		_, err = d.kv.Put(ctx, sealKey, data)
+	}
+	return err
+}
+
+// Sealed reports whether Seal has been called by a release of this format.
+func (d *Documents) Sealed(ctx context.Context) (bool, error) {
+	version, err := Update(ctx, d, sealKey, func(*int) (bool, error) { return false, nil })
+	return version == Format, err
 }
 
 // Update changes a document by compare-and-swap, and returns it. change gets the
@@ -91,7 +108,7 @@ func Update[T any](ctx context.Context, d *Documents, key string, change func(*T
 		if changed, err := change(&value); err != nil || !changed {
 			return value, err
 		}
-		data, err := json.Marshal(document[T]{format, value})
+		data, err := json.Marshal(document[T]{firstFormat, value})
 		if err != nil {
 			return value, err
 		}

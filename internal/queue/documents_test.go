@@ -87,7 +87,7 @@ func TestSettingsKeepEachVersionThatWasStoredAndNoOther(t *testing.T) {
 func TestADocumentOfALaterFormatIsNeitherReadNorOverwritten(t *testing.T) {
 	streams := queuetest.Streams(t)
 	settings := must(queue.OpenDocuments(t.Context(), streams, queue.Settings))
-	must(streams.Publish(t.Context(), "$KV.RENDERGATE_SETTINGS.n", []byte(`{"format":2,"value":1}`)))
+	must(streams.Publish(t.Context(), "$KV.RENDERGATE_SETTINGS.n", []byte(`{"format":3,"value":1}`)))
 	_, err := queue.Update(t.Context(), settings, "n", increment)
 	wantError(t, err, "later release")
 	_, err = queue.Versions[int](t.Context(), settings, "n")

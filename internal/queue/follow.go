@@ -22,7 +22,7 @@ const endOfStream = ^uint64(0)
 func (q *Records) Follow(ctx context.Context, apply func(Record)) error {
 	for Pause(ctx, 0) == nil {
 		err := q.consume(ctx, apply)
-		if errors.Is(err, errNewer) {
+		if errors.Is(err, ErrNewer) {
 			return err
 		}
 		q.log.Debug("following the job stream afresh", "because", err)
@@ -74,7 +74,7 @@ func (q *Records) consume(ctx context.Context, apply func(Record)) error {
 		switch r, err := decode(m.Data(), meta.Sequence.Stream); {
 		case err == nil:
 			apply(r)
-		case errors.Is(err, errNewer):
+		case errors.Is(err, ErrNewer):
 			return err
 		default:
 			q.log.Error("passing over a message that is no record", "subject", m.Subject(), "error", err)
@@ -122,10 +122,5 @@ func (q *Records) lastSequence(ctx context.Context) uint64 {
 	return m.Sequence
 }
 
-// DropJobs deletes the jobs' records from before a revision.
-func (q *Records) DropJobs(ctx context.Context, before uint64) error {
-	if before <= 1 { // which the server reads as no bound
-		return nil
-	}
-	return q.stream.Purge(ctx, jetstream.WithPurgeSubject(jobsPrefix+"*"), jetstream.WithPurgeSequence(before))
-}
+// Followed returns the sequence up to which Follow has given every record.
+func (q *Records) Followed() uint64 { return q.followed.Load() }

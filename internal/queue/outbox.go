@@ -38,7 +38,7 @@ func OpenOutbox[T any](ctx context.Context, streams Streams) (*Outbox[T], error)
 
 // Post stores a letter.
 func (o *Outbox[T]) Post(ctx context.Context, letter *T) error {
-	data, err := json.Marshal(document[*T]{format, letter})
+	data, err := json.Marshal(document[*T]{firstFormat, letter})
 	if err == nil {
 		_, err = o.streams.Publish(ctx, outboxSubject, data, jetstream.WithRetryAttempts(LeaderRetries))
 	}

@@ -88,7 +88,7 @@ func TestASlowDeliveryDelaysNoOtherAndIsWaitedFor(t *testing.T) {
 func TestALetterOfALaterFormatIsLeftForALaterRelease(t *testing.T) {
 	streams := queuetest.Streams(t)
 	openOutbox(t, streams)
-	must(streams.Publish(t.Context(), "rendergate.internal.outbox", []byte(`{"format":2,"value":"later"}`)))
+	must(streams.Publish(t.Context(), "rendergate.internal.outbox", []byte(`{"format":3,"value":"later"}`)))
 	answers := must(streams.Conn().SubscribeSync("$JS.ACK.>"))
 	outbox := openOutbox(t, streams)
 	background(t, func(ctx context.Context) {

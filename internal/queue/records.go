@@ -15,8 +15,13 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 )
 
-// format is the version of everything that this package stores.
-const format = 1
+const (
+	// Format is the latest version of what this package stores. Version 2 adds the Log.
+	Format = 2
+	// firstFormat marks records, documents and letters, which every release can
+	// read. So schedulers can be replaced one at a time, until Documents.Seal.
+	firstFormat = 1
+)
 
 const (
 	// AskTimeout bounds a request that a person waits for. It outlasts the election of a new stream leader.
@@ -30,12 +35,13 @@ const (
 	LeaderRetries = 40
 )
 
-var errNewer = errors.New("it was written by a later release")
+// ErrNewer is returned, wrapped, for what this release cannot read.
+var ErrNewer = errors.New("it was written by a later release")
 
 func checkFormat(what string, version int) error {
 	switch {
-	case version > format:
-		return fmt.Errorf("%s has format %d, and this release reads %d: %w", what, version, format, errNewer)
+	case version > Format:
+		return fmt.Errorf("%s has format %d, and this release reads %d: %w", what, version, Format, ErrNewer)
 	case version < 1:
 		return fmt.Errorf("%s has no format version", what)
 	}
@@ -119,7 +125,7 @@ func (q *Records) WriteUpload(ctx context.Context, up *domain.Upload, keep time.
 }
 
 func (q *Records) write(ctx context.Context, subject string, mine Record, keep time.Duration) (Record, error) {
-	mine.Format = format
+	mine.Format = firstFormat
 	mine.Write = rand.Text()
 	data, err := json.Marshal(mine)
 	if err != nil {
@@ -168,12 +174,6 @@ func (q *Records) ReadJob(ctx context.Context, id string) (*domain.Job, error) {
 func (q *Records) Empty(ctx context.Context) (bool, error) {
 	r, err := q.read(ctx, records+">")
 	return r.revision == 0, err
-}
-
-// ReadUpload is ReadJob for an upload.
-func (q *Records) ReadUpload(ctx context.Context, tenant, sha256 string) (*domain.Upload, error) {
-	r, err := q.read(ctx, uploadSubject(tenant, sha256))
-	return r.Upload, err
 }
 
 func (q *Records) read(ctx context.Context, subject string) (Record, error) {

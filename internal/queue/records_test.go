@@ -202,25 +202,27 @@ func TestOnlyFinishedJobsAndUnpinnedUploadsExpire(t *testing.T) {
 func TestAnUploadIsItsTenantsAloneAndOutlivesDroppedJobs(t *testing.T) {
 	jobs := openJobs(t)
 	up := must(jobs.WriteUpload(t.Context(), upload("aa"), 0))
-	for _, other := range [][2]string{{"other", "aa"}, {"*", "aa"}, {"acme", "*"}, {"acme", ">"}} {
-		if got := must(jobs.ReadUpload(t.Context(), other[0], other[1])); got != nil {
-			t.Errorf("%q found it", other)
-		}
+	for _, tenant := range []string{"other", "*", ">"} {
+		theirs := upload("aa")
+		theirs.Tenant = tenant
+		must(jobs.WriteUpload(t.Context(), theirs, 0)) // which would be a conflict, were it the same record
 	}
 	if _, err := jobs.WriteUpload(bounded(t), upload("aa"), 0); !errors.Is(err, queue.ErrConflict) {
 		t.Errorf("a blind write: %v", err)
 	}
 	check(t, jobs.DropJobs(t.Context(), up.Revision+1))
-	if got := must(jobs.ReadUpload(t.Context(), "acme", "aa")); got == nil || got.Revision != up.Revision {
+	if got, _ := jobs.WriteUpload(bounded(t), upload("aa"), 0); got == nil || got.Revision != up.Revision {
 		t.Errorf("got %+v", got)
 	}
+	check(t, jobs.DropUploads(t.Context(), up.Revision+1))
+	must(jobs.WriteUpload(t.Context(), upload("aa"), 0))
 }
 
 func TestARecordOfAnotherFormatIsNotRead(t *testing.T) {
 	streams := queuetest.Streams(t)
 	jobs := must(queue.OpenRecords(t.Context(), streams))
 	for record, phrase := range map[string]string{
-		`{"format":2,"job":{}}`: "later release",
+		`{"format":3,"job":{}}`: "later release",
 		`{"job":{}}`:            "no format version",
 		`junk`:                  "cannot be read",
 	} {

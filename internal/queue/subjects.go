@@ -18,9 +18,12 @@ const (
 	// Advice carries each day's advice, on every tenant, to operators and to every scheduler.
 	Advice = "rendergate.advice"
 
-	internal   = "rendergate.internal."
-	records    = internal + "record."
-	jobsPrefix = records + "job."
+	internal      = "rendergate.internal."
+	records       = internal + "record."
+	jobsPrefix    = records + "job."
+	uploadsPrefix = records + "upload."
+	// Catalogued tells the other schedulers that the Log has grown.
+	Catalogued = internal + "catalogued"
 	// Reports go from each worker to every scheduler.
 	Reports = internal + "report"
 	// Tallies go between schedulers, for the edge limits.
@@ -39,7 +42,7 @@ const (
 )
 
 func uploadSubject(tenant, sha256 string) string {
-	return records + "upload." + Token(tenant) + "." + Token(sha256)
+	return uploadsPrefix + Token(tenant) + "." + Token(sha256)
 }
 
 // Orders returns the subject of a worker's orders.

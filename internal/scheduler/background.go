@@ -15,11 +15,16 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/engine"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/store"
 )
 
-// farewell bounds the last exchange and the release of the lease, so that a shutdown without NATS is quick.
-const farewell = time.Second
+const (
+	// expireEvery is how far the records can pass max_jobs. Each round looks at every tenant.
+	expireEvery = 5 * tick
+	// farewell bounds the last exchange and the release of the lease, so that a shutdown without NATS is quick.
+	farewell = time.Second
+)
 
 // background is everything that a scheduler does without being asked.
 type background struct {
@@ -64,14 +69,16 @@ func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log
 		unsaved: map[string]json.RawMessage{},
 	}
 	b.collector = &collector{
-		records: stored.records,
-		blobs:   store.Collector{Store: stored.blobs},
-		journal: j,
-		catalog: j.catalog,
-		lease:   s.lease,
-		policy:  j.policy,
-		log:     log,
-		swept:   time.Now(),
+		records:   stored.records,
+		blobs:     store.Collector{Store: stored.blobs},
+		journal:   j,
+		catalog:   j.catalog,
+		librarian: j.librarian,
+		upgrade:   stored.upgrade,
+		lease:     s.lease,
+		policy:    j.policy,
+		log:       log,
+		swept:     time.Now(),
 	}
 	b.chronicler = &chronicler{
 		id:       config.ID,
@@ -83,6 +90,7 @@ func newBackground(s *Scheduler, config Config, stored *storage, j *journal, log
 		recent:   s.Recent,
 		advisor:  s.Advisor,
 		courier:  stored.courier,
+		upgrade:  stored.upgrade,
 		log:      log,
 	}
 	return b
@@ -101,6 +109,7 @@ func (b *background) run(ctx context.Context) error {
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return b.journal.records.Follow(ctx, b.journal.apply) })
+	g.Go(func() error { return b.tendLibrary(ctx) })
 	g.Go(func() error {
 		if _, ended := b.journal.records.Sync(ctx); ended == nil { // it fails only when ctx ends
 			b.work(ctx)
@@ -108,6 +117,24 @@ func (b *background) run(ctx context.Context) error {
 		return nil
 	})
 	return g.Wait()
+}
+
+// tendLibrary waits for the start, since retention must know of every unfinished job.
+func (b *background) tendLibrary(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-b.started:
+		return b.journal.librarian.Run(ctx, b.surroundings())
+	}
+}
+
+func (b *background) surroundings() librarian.Surroundings {
+	return librarian.Surroundings{
+		Leading:   b.scheduler.lease.ours,
+		Followed:  b.journal.records.Followed,
+		Retention: func() domain.Retention { return b.journal.policy().Retention },
+	}
 }
 
 // work begins once every stored job is known.
@@ -124,7 +151,9 @@ func (b *background) work(ctx context.Context) {
 	tasks.Go(func() { j.courier.Deliver(ctx) })
 	tasks.Go(func() { b.chronicler.sendPulses(ctx) })
 	tasks.Go(func() { b.chronicler.keepHistory(ctx) })
-	tasks.Go(func() { every(ctx, tick, func() { j.catalog.Expire(time.Now(), j.policy().Retention) }) })
+	tasks.Go(func() { every(ctx, expireEvery, func() { j.catalog.Expire(time.Now(), j.policy().Retention) }) })
+	tasks.Go(func() { every(ctx, time.Second, func() { s.Models.upgrade.sealIfDue(ctx, s.nc.IsConnected()) }) })
+	tasks.Go(func() { s.Models.lookout.run(ctx, s.Models.follow) })
 	tasks.Go(func() { every(ctx, time.Second, func() { b.collector.sweepIfDue(ctx) }) })
 	tasks.Go(func() { b.outages.watch(ctx) })
 	tasks.Wait()

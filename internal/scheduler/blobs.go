@@ -76,7 +76,7 @@ func (s *storage) settlePlace(ctx context.Context, at *string, asked string) (ch
 		return true, nil
 	}
 	empty, err := s.records.Empty(ctx)
-	if err != nil || empty {
+	if err != nil || empty && s.librarian.Empty() {
 		return true, err
 	}
 	if was == domain.StoreInFiles {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/engine"
 	"github.com/rendergate/rendergate/internal/scheduler"
@@ -30,7 +31,7 @@ func (r *replica) hasFile(blob domain.Blob) bool {
 func (r *replica) wantPicture(job *domain.Job) {
 	r.t.Helper()
 	var got bytes.Buffer
-	must(r.t, r.Pictures.Write(r.t.Context(), job, job.Results[0], &got))
+	must(r.t, r.Pictures.Write(r.t.Context(), catalog.RefOf(job), job.Results[0], &got))
 	if !bytes.Equal(got.Bytes(), schedulertest.Picture(job.Views[0])) {
 		r.t.Error("the picture has other bytes")
 	}

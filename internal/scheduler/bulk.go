@@ -20,6 +20,7 @@ import (
 // Bulk acts on all the jobs that have some labels.
 type Bulk struct {
 	jobs     *Jobs
+	models   *Models
 	journal  *journal
 	driver   *driver
 	settings *settings.Settings
@@ -45,12 +46,12 @@ func (b *Bulk) Act(ctx context.Context, action api.Action, f *Filter) (api.Acted
 	case api.Retry:
 		return b.actOnEach(ctx, b.jobs.selected(f), b.retry)
 	default:
-		return api.Acted{}, domain.Because(api.CodeNotFound, "there is no action %.32q; there are pause, resume, cancel and retry", action)
+		return api.Acted{}, domain.Because(api.CodeNotFound, "there is no action %.32q; it may be pause, resume, cancel, retry or delete", action)
 	}
 }
 
 func (b *Bulk) switchPause(ctx context.Context, f *Filter, change func(context.Context, domain.Pause) error) (api.Acted, error) {
-	if f.State != "" || f.Cluster != "" {
+	if f.State != "" || f.Cluster != "" || f.Model != "" {
 		return api.Acted{}, domain.Because(api.CodeBadOption, "a pause goes by labels and tenant only")
 	}
 	p := domain.Pause{Tenant: f.Tenant, Labels: f.Labels}
@@ -110,7 +111,15 @@ func (b *Bulk) retry(ctx context.Context, ended *domain.Job) (bool, error) {
 	if err := b.disk.RoomFor(0); err != nil {
 		return false, err
 	}
-	proposal, err := b.driver.admit(*ended.Again(idFor("", ended.ID)))
+	id := idFor("", ended.ID)
+	if b.journal.catalog.Job(id) != nil {
+		return false, nil
+	}
+	job, found, err := b.models.again(ctx, ended.Again(id))
+	if err != nil {
+		return false, err
+	}
+	proposal, err := b.driver.admit(job, found)
 	if err == nil {
 		defer b.driver.abort(proposal)
 		_, err = b.journal.writeJob(ctx, proposal)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/render/placeholder"
@@ -24,7 +25,7 @@ var badModel = domain.Because(api.CodeInvalidModel, "it cannot be drawn")
 
 func (r *replica) picture(job *domain.Job) ([]byte, error) {
 	var data bytes.Buffer
-	err := r.Pictures.Write(r.t.Context(), job, job.Results[0], &data)
+	err := r.Pictures.Write(r.t.Context(), catalog.RefOf(job), job.Results[0], &data)
 	return data.Bytes(), err
 }
 

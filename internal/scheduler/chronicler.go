@@ -34,6 +34,7 @@ type chronicler struct {
 	recent   *monitor.Recent
 	advisor  *history.Advisor
 	courier  *webhook.Courier
+	upgrade  *upgrade
 	log      *slog.Logger
 }
 
@@ -42,6 +43,7 @@ func (c *chronicler) sendPulses(ctx context.Context) {
 	pulses := 0
 	every(ctx, monitor.PulseEvery, func() {
 		p := c.requests.Pulse(time.Now(), c.id)
+		p.Format = queue.Format
 		c.recent.Hear(p)
 		_ = queue.Send(c.nc, queue.Pulses, p) // the others' rates then read low
 		c.notePeaks()
@@ -54,6 +56,7 @@ func (c *chronicler) sendPulses(ctx context.Context) {
 
 func (c *chronicler) hearPulse(p *traffic.Pulse) {
 	if p.From != c.id {
+		c.upgrade.hear(p)
 		c.recent.Hear(p)
 	}
 }

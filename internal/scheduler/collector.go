@@ -8,50 +8,77 @@ import (
 	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/store"
 )
 
 // sweepsInGrace is how often the collector sweeps in each store.grace. It takes two to delete a blob.
 const sweepsInGrace = 10
 
-// collector deletes, on the lease holder, the records and blobs that the catalog has let go of.
+// collector deletes, on the lease holder, the records and blobs that retention has let go of.
 type collector struct {
-	records *queue.Records
-	blobs   store.Collector
-	journal *journal
-	catalog *catalog.Catalog
-	lease   *lease
-	policy  func() *access.Policy
-	log     *slog.Logger
+	records   *queue.Records
+	blobs     store.Collector
+	journal   *journal
+	catalog   *catalog.Catalog
+	librarian *librarian.Librarian
+	upgrade   *upgrade
+	lease     *lease
+	policy    func() *access.Policy
+	log       *slog.Logger
 
 	swept time.Time
 }
 
 func (c *collector) sweepIfDue(ctx context.Context) {
 	grace := c.policy().Store.Grace
-	if !c.lease.ours() || time.Since(c.swept) < grace/sweepsInGrace {
+	if time.Since(c.swept) < grace/sweepsInGrace {
 		return
 	}
-	if err := c.sweep(ctx, grace); err != nil && ctx.Err() == nil {
+	if !c.lease.ours() {
+		c.catalog.TakeDropped() // the lease holder has dropped the same
+	} else if err := c.sweep(ctx, grace); err != nil && ctx.Err() == nil {
 		c.log.Warn("cannot collect what is unused", "error", err)
 	}
 	c.swept = time.Now()
 }
 
 func (c *collector) sweep(ctx context.Context, grace time.Duration) error {
-	followed, err := c.journal.catchUp(ctx) // a view that lags would not know all that is needed
+	// A view that lags would not know all that is needed. The jobs come first, since what leaves them goes to the library.
+	followed, err := c.journal.catchUp(ctx)
 	if err != nil {
 		return err
 	}
-	oldest := followed + 1
+	if err := c.librarian.CatchUp(ctx); err != nil {
+		return err
+	}
+	if err := c.dropRecords(ctx, followed); err != nil {
+		return err
+	}
+	_, err = c.blobs.Sweep(ctx, grace, func(key string) bool { return !c.lease.ours() || c.librarian.Needs(key) })
+	return err
+}
+
+// dropRecords deletes in one call all that are older than the oldest that is
+// kept, and one by one those that a quiet tenant's older records shield.
+func (c *collector) dropRecords(ctx context.Context, followed uint64) error {
+	dropped, oldest := c.catalog.TakeDropped(), followed+1
 	for _, job := range c.catalog.Jobs() {
 		oldest = min(oldest, job.Revision)
 	}
-	soon, cancel := context.WithTimeout(ctx, queue.AskTimeout)
-	defer cancel()
-	if err := c.records.DropJobs(soon, oldest); err != nil {
+	if err := c.records.DropJobs(ctx, oldest); err != nil {
 		return err
 	}
-	_, err = c.blobs.Sweep(ctx, grace, func(key string) bool { return !c.lease.ours() || c.catalog.Needs(key) })
-	return err
+	for _, revision := range dropped {
+		if revision < oldest {
+			continue
+		}
+		if err := c.records.Drop(ctx, revision); err != nil {
+			return err
+		}
+	}
+	if !c.upgrade.sealed.Load() {
+		return nil
+	}
+	return c.records.DropUploads(ctx, c.librarian.Filed()+1)
 }

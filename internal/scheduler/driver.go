@@ -106,7 +106,7 @@ var errIDTaken = errors.New("the job's id is taken")
 // admit has the engine price a job, and put it to the cache, the breaker and the
 // bucket. It returns the job as far as it got. Unless there is an error, that is
 // a proposal, and abort must follow.
-func (d *driver) admit(job domain.Job) (*domain.Job, error) {
+func (d *driver) admit(job domain.Job, found catalog.Found) (*domain.Job, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.engine.Knows(job.ID) || d.catalog.Job(job.ID) != nil {
@@ -114,7 +114,7 @@ func (d *driver) admit(job domain.Job) (*domain.Job, error) {
 	}
 	job.Created = time.Now()
 	job.Deadline = job.Created.Add(job.Patience)
-	proposal, why := d.engine.Admit(job.Created, job, d.catalog.Precedents(&job))
+	proposal, why := d.engine.Admit(job.Created, job, d.catalog.Precedents(&job, found))
 	if why != nil {
 		return proposal, why
 	}
@@ -130,14 +130,14 @@ func (d *driver) abort(proposal *domain.Job) {
 // apply takes a stored version of a job, and reports whether it was news. It is
 // all under the lock, so that the catalog, the engine and subscribers get a job's
 // versions in the same order.
-func (d *driver) apply(job *domain.Job) (news bool) {
+func (d *driver) apply(job *domain.Job, found catalog.Found) (news bool) {
 	d.ask(func(e *engine.Engine, now time.Time) {
 		job := d.commons.share(job)
 		news = d.catalog.AddJob(job)
 		if !news {
 			return
 		}
-		e.Apply(now, job, d.catalog.Precedents(job))
+		e.Apply(now, job, d.catalog.Precedents(job, found))
 		d.publish(now)
 		d.hub.JobChanged(job, func() api.Job { return e.Queues(job).Describe(now, job) })
 	})

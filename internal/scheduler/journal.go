@@ -13,21 +13,23 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/monitor"
 	"github.com/rendergate/rendergate/internal/scheduler/webhook"
 )
 
-// journal stores changes to jobs and uploads, and tells this replica's parts of
+// journal stores changes to jobs, and tells this replica's parts of
 // every record, whichever replica wrote it.
 type journal struct {
-	nc      *nats.Conn
-	records *queue.Records
-	catalog *catalog.Catalog
-	driver  *driver
-	courier *webhook.Courier
-	metrics *monitor.Metrics
-	recent  *monitor.Recent
-	policy  func() *access.Policy
+	nc        *nats.Conn
+	records   *queue.Records
+	catalog   *catalog.Catalog
+	librarian *librarian.Librarian
+	driver    *driver
+	courier   *webhook.Courier
+	metrics   *monitor.Metrics
+	recent    *monitor.Recent
+	policy    func() *access.Policy
 }
 
 // writeJob stores a version of a job, and tells the engine and the tenant. With
@@ -54,19 +56,22 @@ func (j *journal) writeJob(ctx context.Context, job *domain.Job) (*domain.Job, e
 	return stored, err
 }
 
-// writeUpload is writeJob for an upload.
-func (j *journal) writeUpload(ctx context.Context, up *domain.Upload) (*domain.Upload, error) {
-	stored, err := j.records.WriteUpload(ctx, up, j.policy().Retention.Age)
-	j.apply(queue.Record{Upload: stored})
-	return stored, err
-}
-
 // apply takes a stored record, which may be empty.
 func (j *journal) apply(r queue.Record) {
 	if r.Upload != nil {
 		j.catalog.AddUpload(r.Upload)
 	}
-	if r.Job != nil && j.driver.apply(r.Job) {
+	if r.Job == nil {
+		return
+	}
+	if known := j.catalog.Job(r.Job.ID); known != nil && known.Revision >= r.Job.Revision {
+		return
+	}
+	var found catalog.Found
+	if !r.Job.State.Final() {
+		found, _ = j.librarian.Find(catalog.RefOf(r.Job), r.Job.Views) // without it, at worst a picture is drawn twice
+	}
+	if j.driver.apply(r.Job, found) {
 		j.recent.NoteJob(r.Job)
 	}
 }
@@ -88,4 +93,13 @@ func (j *journal) catchUp(ctx context.Context) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, queue.AskTimeout)
 	defer cancel()
 	return j.records.Sync(ctx)
+}
+
+// fileAll files every record that was stored before the call.
+func (j *journal) fileAll(ctx context.Context) error {
+	followed, err := j.catchUp(ctx)
+	if err != nil {
+		return err
+	}
+	return j.librarian.File(ctx, followed)
 }

@@ -15,14 +15,17 @@ import (
 type Filter struct {
 	Caller          access.Caller
 	Tenant, Cluster string
-	State           api.State
-	Labels          map[string]string
+	// Model is a SHA-256.
+	Model  string
+	State  api.State
+	Labels map[string]string
 }
 
 // Matches reports whether a job is selected.
 func (f *Filter) Matches(job *domain.Job) bool {
 	return job.Labelled(f.Labels) && f.Caller.Sees(job.Tenant) && (f.Tenant == "" || f.Tenant == job.Tenant) &&
-		(f.Cluster == "" || f.Cluster == job.Cluster) && (f.State == "" || f.State == job.State)
+		(f.Cluster == "" || f.Cluster == job.Cluster) && (f.State == "" || f.State == job.State) &&
+		(f.Model == "" || f.Model == job.Model.SHA256)
 }
 
 // selected looks only at one tenant's jobs, unless the filter is about all tenants.

@@ -207,6 +207,12 @@ func (r *replica) apply(policy string) {
 	must(r.t, err)
 }
 
+// later applies retention as if some time had passed.
+func (r *replica) later(by time.Duration) {
+	r.t.Helper()
+	must(r.t, r.Expire(r.t.Context(), by))
+}
+
 func (r *replica) metrics() metricstest.Series { return metricstest.Read(r.t, r.Collectors()...) }
 
 // storage is a way to the records and the blobs that goes past the scheduler.

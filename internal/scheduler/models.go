@@ -14,6 +14,7 @@ import (
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/remote"
 	"github.com/rendergate/rendergate/internal/scheduler/intake"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/store"
 )
 
@@ -23,12 +24,15 @@ type Models struct {
 	intake *intake.Intake
 	disk   intake.Disk
 	// embedded says that the store is on that disk too.
-	embedded bool
-	store    *store.Store
-	journal  *journal
-	catalog  *catalog.Catalog
-	driver   *driver
-	policy   func() *access.Policy
+	embedded  bool
+	store     *store.Store
+	journal   *journal
+	catalog   *catalog.Catalog
+	librarian *librarian.Librarian
+	lookout   *lookout
+	upgrade   *upgrade
+	driver    *driver
+	policy    func() *access.Policy
 
 	// storing is the size of the models on their way into the store.
 	storing atomic.Int64
@@ -37,58 +41,94 @@ type Models struct {
 // taken is a request's model.
 type taken struct {
 	intake.Model
+	// edition is empty unless it is registered by its source.
+	edition string
+	// found is what is stored of it, for the request's views.
+	found catalog.Found
 	// fresh says that it has been spooled, and the tenant has no stored copy.
 	fresh bool
 }
 
+// describe sets what the library knows of a model's file.
+func (t *taken) describe(kept *catalog.Model, stored domain.Blob) {
+	kept.Blob = stored
+	kept.Profile = t.Profile
+	if t.edition == "" {
+		return
+	}
+	if kept.Edition != t.edition {
+		kept.Changed = catalog.StampOf(time.Now())
+	}
+	kept.Edition = t.edition
+	kept.Source = new(*t.Source)
+}
+
 // take finds the model that a request brings or names, and charges the request to
-// its tier. The caller must close it. After an error it is closed already, and
-// holds what had been found out.
-func (m *Models) take(ctx context.Context, r *Request) (taken, error) {
-	model, err := m.profile(ctx, r)
+// its tier. With register, its source is its name. The caller must close it. After
+// an error it is closed already, and holds what had been found out.
+func (m *Models) take(ctx context.Context, r *Request, register bool) (t taken, err error) {
 	handedOver := false
 	defer func() {
 		if !handedOver {
-			model.Close()
+			t.Close()
 		}
 	}()
+	o := &r.Options
+	switch {
+	case o.Model == "" && o.Source == "":
+		t.Model, err = m.intake.Receive(ctx, r.Tenant, r.Body, r.Length, o.Views)
+	case r.hasBody():
+		err = domain.Because(api.CodeBadOption, "the request has both a body and the option model or source; send one or the other")
+	case o.Source != "":
+		t.Model, err = m.profileSource(ctx, r)
+	default:
+		t, err = m.useStoredModel(ctx, r)
+	}
+	if err == nil && o.Model == "" {
+		err = m.recognise(&t, r, register)
+	}
 	if err != nil {
-		return taken{Model: model}, err
+		return t, err
 	}
 	if r.Edge != nil {
-		if why := r.Edge.Measured(ctx, &model.Profile); why != nil {
-			return taken{Model: model}, why
+		if why := r.Edge.Measured(ctx, &t.Profile); why != nil {
+			return t, why
 		}
-	}
-	t := taken{Model: model, fresh: model.File != nil}
-	if known := m.catalog.Model(r.Tenant, model.SHA256); known != nil && t.fresh {
-		t.Blob = known.Model.Blob
-		t.fresh = false
 	}
 	handedOver = true
 	return t, nil
 }
 
-func (m *Models) profile(ctx context.Context, r *Request) (intake.Model, error) {
-	switch o := &r.Options; {
-	case o.Model == "" && o.Source == "":
-		return m.intake.Receive(ctx, r.Tenant, r.Body, r.Length, o.Views)
-	case r.hasBody():
-		return intake.Model{}, domain.Because(api.CodeBadOption,
-			"the request has both a body and the option model or source; send one or the other")
-	case o.Source != "":
-		return m.profileSource(ctx, r)
-	default:
-		return m.useStoredModel(ctx, r)
+// recognise looks up a model that has just been read, and uses the stored copy if there is one.
+func (m *Models) recognise(t *taken, r *Request, register bool) (err error) {
+	if register {
+		t.edition = t.SHA256
+		t.SHA256 = sourceID(r.Options.Source)
 	}
+	t.found, err = m.librarian.Find(catalog.Ref{Tenant: r.Tenant, SHA256: t.SHA256}, r.Options.Views)
+	t.fresh = t.File != nil
+	if known := t.found.Model; t.fresh && known != nil && known.Blob.Key != "" && known.Edition == t.edition {
+		t.Blob = known.Blob
+		t.fresh = false
+	}
+	return err
 }
 
-func (m *Models) useStoredModel(ctx context.Context, r *Request) (intake.Model, error) {
-	up, err := m.find(ctx, r.Tenant, r.Options.Model)
-	if err != nil {
-		return intake.Model{}, err
+func (m *Models) useStoredModel(ctx context.Context, r *Request) (taken, error) {
+	ref := catalog.Ref{Tenant: r.Tenant, SHA256: r.Options.Model}
+	found, err := m.find(ctx, ref, r.Options.Views)
+	if err == nil && found.Model.Source != nil && !r.Shared { // a job of its own is for the source as it is now
+		if err := m.follow(ctx, found.Model); err != nil {
+			return taken{}, err
+		}
+		found, err = m.find(ctx, ref, r.Options.Views)
 	}
-	return intake.Model{Model: up.Model, Profile: up.Profile}, nil
+	if err != nil {
+		return taken{}, err
+	}
+	known := found.Model
+	model := intake.Model{Model: domain.Model{SHA256: known.SHA256, Blob: known.Blob}, Profile: known.Profile, Source: known.Source}
+	return taken{Model: model, edition: known.Edition, found: found}, nil
 }
 
 // profileSource profiles a model where it lives, behind its origin's breaker.
@@ -144,19 +184,49 @@ func (m *Models) put(ctx context.Context, t taken) (domain.Model, error) {
 	return model, nil
 }
 
-// find returns a model that a tenant has sent before.
-func (m *Models) find(ctx context.Context, tenant, sha256 string) (*domain.Upload, error) {
-	if up := m.catalog.Model(tenant, sha256); up != nil {
-		return up, nil
+// find returns what is stored of a model that a tenant has sent before, for some views.
+func (m *Models) find(ctx context.Context, ref catalog.Ref, views []domain.Picture) (catalog.Found, error) {
+	found, err := m.librarian.Find(ref, views)
+	if err != nil || found.Model != nil && found.Model.Usable() {
+		return found, err
 	}
-	up, err := m.journal.records.ReadUpload(ctx, tenant, sha256) // another replica may have stored it a moment ago
-	if up != nil {
-		err = m.store.Check(ctx, up.Model.Blob) // or retention may have left only its record
+	if err := m.catchUp(ctx); err != nil { // another replica may have stored it a moment ago
+		return found, err
 	}
-	if up == nil && err == nil || errors.Is(err, store.ErrNotFound) {
-		return nil, unknownModel(sha256)
+	found, err = m.librarian.Find(ref, views)
+	if err == nil && (found.Model == nil || !found.Model.Usable()) {
+		err = unknownModel(ref.SHA256)
 	}
-	return up, err
+	return found, err
+}
+
+// catchUp also files the uploads of format 1, for as long as there can be any.
+func (m *Models) catchUp(ctx context.Context) error {
+	if !m.upgrade.sealed.Load() || m.catalog.HasUploads() {
+		if err := m.journal.fileAll(ctx); err != nil {
+			return err
+		}
+	}
+	return m.librarian.CatchUp(ctx)
+}
+
+// again returns a job that is to be retried, with its model as that is stored now.
+func (m *Models) again(ctx context.Context, job *domain.Job) (domain.Job, catalog.Found, error) {
+	if !job.Model.Stored() && job.Edition == "" {
+		found, err := m.librarian.Find(catalog.RefOf(job), job.Views)
+		return *job, found, err
+	}
+	t, err := m.useStoredModel(ctx, &Request{Tenant: job.Tenant, Options: domain.Options{Model: job.Model.SHA256, Views: job.Views}})
+	return t.with(*job), t.found, err
+}
+
+// with returns a job with this model.
+func (t *taken) with(job domain.Job) domain.Job {
+	job.Model = t.Model.Model
+	job.Source = t.Source
+	job.Edition = t.edition
+	job.Profile = t.Profile
+	return job
 }
 
 func unknownModel(sha256 string) *domain.Reason {

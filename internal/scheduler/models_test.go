@@ -67,12 +67,12 @@ func TestEachTenantPinsUpToItsOwnLimit(t *testing.T) {
 func TestAModelThatOnlyAJobHasBroughtCanBePinned(t *testing.T) {
 	r := alone(t, "")
 	job := r.cancel(r.submit(model(1), "priority=batch"))
-	if listed := r.Models.List("acme", "", 10).Models; len(listed) > 0 {
+	if listed := r.listModels("acme", nil, "", 10).Models; len(listed) > 0 {
 		t.Errorf("it is listed as an upload: %+v", listed)
 	}
 	_, err := r.Models.Pin(t.Context(), "acme", job.Model.SHA256, true)
 	must(t, err)
-	r.Expire(48 * time.Hour)
+	r.later(48 * time.Hour)
 	r.wantJobs(0)
 	if shown, err := r.Models.Get(t.Context(), "acme", job.Model.SHA256); err != nil || !shown.Pinned {
 		t.Errorf("got %+v and %v", shown, err)
@@ -86,7 +86,7 @@ func TestAnotherTenantsModelCanBeNeitherSeenNorUnpinned(t *testing.T) {
 	wantRefusal(t, err, api.CodeNotFound)
 	_, err = r.Models.Pin(t.Context(), "rival", shown.SHA256, false)
 	wantRefusal(t, err, api.CodeNotFound)
-	if listed := r.Models.List("rival", "", 10).Models; len(listed) > 0 {
+	if listed := r.listModels("rival", nil, "", 10).Models; len(listed) > 0 {
 		t.Errorf("the rival lists %+v", listed)
 	}
 }
@@ -98,8 +98,8 @@ func TestModelsAreListedInPagesByHash(t *testing.T) {
 		want = append(want, r.upload(model(i), false).SHA256)
 	}
 	slices.Sort(want)
-	first := r.Models.List("acme", "", 2)
-	second := r.Models.List("acme", first.Next, 2)
+	first := r.listModels("acme", nil, "", 2)
+	second := r.listModels("acme", nil, first.Next, 2)
 	for _, m := range slices.Concat(first.Models, second.Models) {
 		got = append(got, m.SHA256)
 	}
@@ -108,25 +108,69 @@ func TestModelsAreListedInPagesByHash(t *testing.T) {
 	}
 }
 
-func TestAModelWhoseRecordHasOutlivedItsFileIsNotFound(t *testing.T) {
-	r := alone(t, "")
-	shown, stored := r.upload(model(1), false), r.storage()
-	r.act(api.Cancel, scheduler.Filter{Caller: acme, Labels: run("none")}) // which catches up with the stream
-	r.Expire(48 * time.Hour)
-	_, err := r.Models.Get(t.Context(), "acme", shown.SHA256) // from the stream, as if another replica had just stored it
-	must(t, err)
-	must(t, stored.blobs.Delete(t.Context(), stored.keys(t)[0]))
-	_, err = r.Models.Get(t.Context(), "acme", shown.SHA256)
-	wantRefusal(t, err, api.CodeNotFound)
-
-	if again := r.upload(model(1), true); !again.Pinned { // it is written over the old record
-		t.Errorf("got %+v", again)
+func TestParallelPinsOnTwoReplicasStayWithinTheLimit(t *testing.T) {
+	a := alone(t, fmt.Sprintf("retention: {max_pinned_bytes: %d}", 3*len(model(1))))
+	replicas := []*replica{a, a.second()}
+	var answers []<-chan error
+	for i := range 12 {
+		r, request := replicas[i%2], a.request(model(i), "")
+		answers = append(answers, aside(func() error {
+			_, _, err := r.Models.Store(t.Context(), request, true)
+			return err
+		}))
 	}
+	pinned := 0
+	for _, answer := range answers {
+		if err := receive(t, "an answer", answer); err != nil {
+			wantRefusal(t, err, api.CodeLimitExceeded)
+		} else {
+			pinned++
+		}
+	}
+	if pinned != 3 {
+		t.Errorf("%d were pinned", pinned)
+	}
+}
+
+func (r *replica) store(model []byte, query string) api.Model {
+	r.t.Helper()
+	shown, _, err := r.Models.Store(r.t.Context(), r.request(model, query), false)
+	must(r.t, err)
+	return shown
+}
+
+func (r *replica) listModels(tenant string, labels map[string]string, cursor string, limit int) api.ModelList {
+	r.t.Helper()
+	list, err := r.Models.List(tenant, labels, cursor, limit)
+	must(r.t, err)
+	return list
+}
+
+func TestLabelsAddUpAndSelectModels(t *testing.T) {
+	r := alone(t, "")
+	r.store(model(1), "label=run:0&label=sku:7")
+	r.store(model(1), "label=run:1")
+	r.store(model(2), "label=run:2")
+	listed := r.restart().listModels("acme", run("1"), "", 10).Models
+	if len(listed) != 1 || listed[0].SHA256 != hashOf(model(1)) || fmt.Sprint(listed[0].Labels) != "map[run:1 sku:7]" {
+		t.Errorf("got %+v", listed)
+	}
+}
+
+func TestAModelsLabelsAreBounded(t *testing.T) {
+	r := alone(t, "")
+	for i := range domain.MaxLabels {
+		r.store(model(1), fmt.Sprintf("label=%d:x", i))
+	}
+	_, _, err := r.Models.Store(t.Context(), r.request(model(1), "label=one:more"), false)
+	wantRefusal(t, err, api.CodeLimitExceeded)
 }
 
 // origin is a server of models, which sends ranges unless the path ends in "whole".
 type origin struct {
-	url    string
+	url string
+	// holds is the number of the model that it has, less one.
+	holds  atomic.Int64
 	status atomic.Int64
 	calls  atomic.Int64
 }
@@ -136,14 +180,15 @@ func (r *replica) addOrigin(morePolicy string) *origin {
 	o := &origin{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		o.calls.Add(1)
+		n := 1 + int(o.holds.Load())
 		switch status := int(o.status.Load()); {
 		case status != 0:
 			w.WriteHeader(status)
 		case strings.HasSuffix(request.URL.Path, "whole"):
-			_, _ = w.Write(model(1))
+			_, _ = w.Write(model(n))
 		default:
-			w.Header().Set("ETag", `"1"`)
-			http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(model(1)))
+			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, n))
+			http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(model(n)))
 		}
 	}))
 	r.t.Cleanup(server.Close)

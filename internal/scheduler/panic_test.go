@@ -48,7 +48,7 @@ func TestAPanicInTheEngineLeavesNeitherItsLockNorAKeyTaken(t *testing.T) {
 		"describe":          func() { d.describe(&domain.Job{State: api.Queued}) },
 		"profileSource":     func() { _, _ = (&Models{driver: d}).profileSource(ctx, &Request{}) },
 		"retry":             func() { _, _ = (&Bulk{driver: d}).retry(ctx, failed) },
-		"apply":             func() { d.apply(failed) },
+		"apply":             func() { d.apply(failed, catalog.Found{}) },
 		"release":           func() { (&Fleet{driver: d, lease: ours, log: log}).answerRelease(&nats.Msg{}) },
 	} {
 		t.Run(name, func(t *testing.T) {

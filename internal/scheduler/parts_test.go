@@ -18,6 +18,7 @@ import (
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/queue/queuetest"
+	"github.com/rendergate/rendergate/internal/scheduler/intake"
 	"github.com/rendergate/rendergate/internal/scheduler/notify"
 	"github.com/rendergate/rendergate/internal/store"
 )
@@ -34,8 +35,9 @@ func check(t *testing.T, err error) {
 // idle returns a scheduler that does not run: it follows no record and takes no step.
 func idle(t *testing.T, streams queue.Streams, id string) *Scheduler {
 	t.Helper()
-	s, err := New(t.Context(), streams.JetStream, Config{ID: id}, streams.Log)
+	s, err := New(t.Context(), streams.JetStream, Config{ID: id, Intake: intake.Config{Disk: intake.Disk{Dir: t.TempDir()}}}, streams.Log)
 	check(t, err)
+	t.Cleanup(func() { check(t, s.Models.librarian.Close()) })
 	return s
 }
 
@@ -124,7 +126,7 @@ func TestAProposalThatIsNotStoredIsTakenBackWithItsTurnToWrite(t *testing.T) {
 	batch := queued("new")
 	batch.Priority = domain.Batch
 	batch.Patience = time.Hour
-	proposal, err := l.driver.admit(*batch)
+	proposal, err := l.driver.admit(*batch, catalog.Found{})
 	check(t, err)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -179,7 +181,7 @@ func TestSnapshotsAreSpacedUnderAFloodAndCatchUpAfterIt(t *testing.T) {
 		for i := range jobs {
 			job := queued(strconv.Itoa(i))
 			job.Revision = 1
-			d.apply(job)
+			d.apply(job, catalog.Found{})
 			taken[d.overview.Load()] = true
 			if i < 10 && d.overview.Load().Clusters[0].Queued != i+1 {
 				t.Fatalf("change %d of a quiet scheduler does not show", i)
@@ -201,7 +203,7 @@ func TestJobsOfOneInstantKeepTheirOrderAcrossPages(t *testing.T) {
 		d := newDriver(catalog.New(), notify.New())
 		jobs := &Jobs{catalog: d.catalog, driver: d}
 		for i := range 5 {
-			d.apply(queued(strconv.Itoa(i)))
+			d.apply(queued(strconv.Itoa(i)), catalog.Found{})
 		}
 		seen, cursor := map[string]bool{}, ""
 		for range 5 {
@@ -230,8 +232,9 @@ func TestASharedRequestFindsADuplicateThatHasJustFailed(t *testing.T) {
 		})
 		e.Step(now)
 	})
-	d.apply(failed)
-	if got := (&Submitter{driver: d, catalog: d.catalog}).identical(*queued("new"), &Request{Shared: true}); got == nil || got.ID != failed.ID {
+	d.apply(failed, catalog.Found{})
+	got := (&cache{driver: d, catalog: d.catalog}).lookUp(*queued("new"), catalog.Found{}, &Request{Shared: true}).Job
+	if got == nil || got.ID != failed.ID {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/render/placeholder"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/monitor"
 	"github.com/rendergate/rendergate/internal/store"
 )
@@ -24,28 +25,43 @@ const largestKept, allKept = 4 * domain.MiB, 64 * domain.MiB
 // Pictures serves the pictures of finished jobs, and the placeholders that stand in for them.
 type Pictures struct {
 	store        *store.Store
-	catalog      *catalog.Catalog
+	journal      *journal
+	librarian    *librarian.Librarian
 	placeholders *placeholder.Drawer
 	requests     *monitor.Requests
 	kept         *otter.Cache[domain.Blob, []byte]
 }
 
-func newPictures(blobs *store.Store, index *catalog.Catalog, placeholders *placeholder.Drawer, requests *monitor.Requests) *Pictures {
+func newPictures(blobs *store.Store, j *journal, placeholders *placeholder.Drawer, requests *monitor.Requests) *Pictures {
 	kept := otter.Must(&otter.Options[domain.Blob, []byte]{
 		MaximumWeight: uint64(allKept),
 		Weigher:       func(b domain.Blob, _ []byte) uint32 { return uint32(b.Size + domain.KiB) },
 	})
-	return &Pictures{store: blobs, catalog: index, placeholders: placeholders, requests: requests, kept: kept}
+	return &Pictures{store: blobs, journal: j, librarian: j.librarian, placeholders: placeholders, requests: requests, kept: kept}
 }
 
-// Write writes one of a job's pictures to w. If that has gone from the store, the next request renders it again.
-func (p *Pictures) Write(ctx context.Context, job *domain.Job, r domain.Result, w io.Writer) error {
-	err := p.copyTo(ctx, r, w)
-	if errors.Is(err, store.ErrNotFound) {
-		p.catalog.Evict(job)
-		return domain.Because(api.CodeNotFound, "the picture is no longer kept")
+// Check refuses a job's picture that has been deleted or evicted. A job's record may outlast it.
+func (p *Pictures) Check(r domain.Result) error {
+	if !p.librarian.Needs(r.Blob.Key) {
+		return pictureGone()
 	}
-	return err
+	return nil
+}
+
+func pictureGone() *domain.Reason {
+	return domain.Because(api.CodeNotFound, "the picture is no longer kept: its model has been deleted, or retention has removed it")
+}
+
+// Write writes a picture of a model to w. If that has gone from the store, the next request renders it again.
+func (p *Pictures) Write(ctx context.Context, model catalog.Ref, r domain.Result, w io.Writer) error {
+	err := p.copyTo(ctx, r, w)
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if err := p.journal.fileAll(ctx); err != nil {
+		return err
+	}
+	return cmp.Or[error](p.librarian.Evict(ctx, model, r.Blob), pictureGone())
 }
 
 func (p *Pictures) copyTo(ctx context.Context, r domain.Result, w io.Writer) error {
@@ -93,8 +109,9 @@ func (p *Pictures) Placeholder(ctx context.Context, m Missing) (Placeholder, err
 		return Placeholder{Data: placeholder.GLB(bounds, m.Caption), ContentType: "model/gltf-binary"}, nil
 	}
 	want := placeholder.Request{Picture: m.Options.Views[0], Caption: m.Caption, Bounds: bounds, Fetch: p.read}
-	if drawn := p.catalog.Drawn(&m.Asked); drawn != nil && drawn.Results[0].Blob.Size <= largestKept {
-		want.Other = &drawn.Results[0]
+	found, _ := p.librarian.Find(catalog.RefOf(&m.Asked), m.Options.Views[:1]) // a plain placeholder will do
+	if found.Any != nil && found.Any.Result.Blob.Size <= largestKept {
+		want.Other = &found.Any.Result
 	}
 	data, err := p.placeholders.PNG(ctx, &want)
 	if domain.Bytes(len(data)) > cmp.Or(m.Largest, largestKept) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/scheduler"
@@ -37,7 +38,7 @@ func TestReadersAndTheLeaseDoNotWaitForTheEngine(t *testing.T) {
 		},
 		"a model": func() bool {
 			_, err := r.Models.Get(t.Context(), "acme", done.Model.SHA256)
-			return err == nil && r.Models.List("acme", "", 10).Next == ""
+			return err == nil && len(r.listModels("acme", nil, "", 10).Models) == 0
 		},
 		"the clusters": func() bool {
 			return len(r.Fleet.Overview(admin).Clusters[0].Devices) == 1 && len(r.Fleet.Quarantine()) == 0
@@ -46,7 +47,7 @@ func TestReadersAndTheLeaseDoNotWaitForTheEngine(t *testing.T) {
 		"a cached picture": func() bool {
 			return !slices.ContainsFunc(cached, func(request *scheduler.Request) bool {
 				sub, err := r.Submitter.Submit(t.Context(), request)
-				return err != nil || !sub.Job.Cached || r.Pictures.Write(t.Context(), sub.Job, sub.Job.Results[0], io.Discard) != nil
+				return err != nil || !sub.Job.Cached || r.Pictures.Write(t.Context(), catalog.RefOf(done), sub.Job.Results[0], io.Discard) != nil
 			})
 		},
 	} {

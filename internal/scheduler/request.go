@@ -8,7 +8,6 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/remote"
-	"github.com/rendergate/rendergate/internal/scheduler/intake"
 )
 
 // Request is what comes through either door. The scheduler never changes it.
@@ -22,7 +21,8 @@ type Request struct {
 	Declared *domain.Profile
 	// Edge, unless it is nil, is asked again once the model has been measured.
 	Edge Edge
-	// Shared accepts an identical job, in whatever state, in place of one of its own.
+	// Shared is for an image URL. It accepts an identical job, in whatever state, in
+	// place of one of its own, and a cached picture without any.
 	Shared bool
 	// Key is its Idempotency-Key, if any.
 	Key string
@@ -47,15 +47,6 @@ func (r *Request) draft() domain.Job {
 		Patience: o.Patience,
 		Uncached: o.Uncached || len(o.Outputs) > 0, // only a worker puts pictures anywhere
 	}
-}
-
-// draftWith is draft, once the model is known.
-func (r *Request) draftWith(m intake.Model) domain.Job {
-	job := r.draft()
-	job.Model = m.Model
-	job.Source = m.Source
-	job.Profile = m.Profile
-	return job
 }
 
 func (r *Request) hasBody() bool {

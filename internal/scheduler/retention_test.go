@@ -20,7 +20,7 @@ func TestTheCollectorDeletesOnlyWhatRetentionHasLetGo(t *testing.T) {
 	r.act(api.Pause, scheduler.Filter{Caller: acme, Labels: run("1")})
 	waiting := r.submit(model(4), "priority=batch&label=run:1")
 	r.act(api.Cancel, scheduler.Filter{Caller: acme, Labels: run("none")}) // which catches up with the stream
-	r.Expire(48 * time.Hour)
+	r.later(48 * time.Hour)
 	recent := r.render(model(5), "")
 
 	waitFor(t, "the old job's model and picture and the upload have gone", func() bool { return len(stored.keys(t)) <= 4 })

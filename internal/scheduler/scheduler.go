@@ -15,7 +15,9 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"path/filepath"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -25,9 +27,11 @@ import (
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/policy/access"
+	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/render/placeholder"
 	"github.com/rendergate/rendergate/internal/scheduler/history"
 	"github.com/rendergate/rendergate/internal/scheduler/intake"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/monitor"
 	"github.com/rendergate/rendergate/internal/scheduler/notify"
 	"github.com/rendergate/rendergate/internal/scheduler/settings"
@@ -57,6 +61,7 @@ type Scheduler struct {
 	Jobs      *Jobs
 	Bulk      *Bulk
 	Models    *Models
+	Deleter   *Deleter
 	Pictures  *Pictures
 	Fleet     *Fleet
 	Settings  *settings.Settings
@@ -73,11 +78,28 @@ type Scheduler struct {
 	background *background
 }
 
-// New opens the streams and buckets, creates those that are missing, and wires the parts together.
+// IndexFile is the library's, in the folder of the intake's disk.
+const IndexFile = "catalog.db"
+
+// New opens the streams and buckets, creates those that are missing, and wires the parts together. Run must follow.
 func New(ctx context.Context, js jetstream.JetStream, config Config, log *slog.Logger) (*Scheduler, error) {
-	nc, index, hub := js.Conn(), catalog.New(), notify.New()
+	streams := queue.Streams{JetStream: js, Replicas: config.Replicas, Log: log, Health: queue.NewHealth(config.Intake.Disk.Writable)}
+	index := catalog.New()
+	books, err := librarian.Open(ctx, streams, filepath.Join(config.Intake.Disk.Dir, IndexFile), index)
+	if err != nil {
+		return nil, err
+	}
+	s, err := wire(ctx, streams, config, index, books)
+	if err != nil {
+		return nil, errors.Join(err, books.Close())
+	}
+	return s, nil
+}
+
+func wire(ctx context.Context, streams queue.Streams, config Config, index *catalog.Catalog, books *librarian.Librarian) (*Scheduler, error) {
+	nc, log, hub := streams.Conn(), streams.Log, notify.New()
 	driver := newDriver(index, hub)
-	stored, err := openStorage(ctx, js, config, driver, log)
+	stored, err := openStorage(ctx, streams, books, config, driver)
 	if err != nil {
 		return nil, err
 	}
@@ -97,29 +119,43 @@ func New(ctx context.Context, js jetstream.JetStream, config Config, log *slog.L
 	}
 	s.Requests = monitor.NewRequests(metrics, s.Recorder, policy)
 	journal := &journal{
-		nc:      nc,
-		records: stored.records,
-		catalog: index,
-		driver:  driver,
-		courier: stored.courier,
-		metrics: metrics,
-		recent:  s.Recent,
-		policy:  policy,
+		nc:        nc,
+		records:   stored.records,
+		catalog:   index,
+		librarian: books,
+		driver:    driver,
+		courier:   stored.courier,
+		metrics:   metrics,
+		recent:    s.Recent,
+		policy:    policy,
 	}
 	s.Jobs = &Jobs{journal: journal, catalog: index, driver: driver, hub: hub, policy: policy}
 	s.Models = &Models{
-		intake:   intake.New(config.Intake),
-		disk:     config.Intake.Disk,
-		embedded: config.Embedded,
-		store:    stored.blobs,
+		intake:    intake.New(config.Intake),
+		disk:      config.Intake.Disk,
+		embedded:  config.Embedded,
+		store:     stored.blobs,
+		journal:   journal,
+		catalog:   index,
+		librarian: books,
+		lookout:   newLookout(log),
+		upgrade:   stored.upgrade,
+		driver:    driver,
+		policy:    policy,
+	}
+	s.Submitter = &Submitter{
+		models:   s.Models,
+		cache:    &cache{catalog: index, librarian: books, lookout: s.Models.lookout, driver: driver},
+		jobs:     s.Jobs,
 		journal:  journal,
 		catalog:  index,
 		driver:   driver,
+		requests: s.Requests,
 		policy:   policy,
 	}
-	s.Submitter = &Submitter{models: s.Models, journal: journal, catalog: index, driver: driver, requests: s.Requests, policy: policy}
-	s.Bulk = &Bulk{jobs: s.Jobs, journal: journal, driver: driver, settings: s.Settings, disk: config.Intake.Disk, log: log}
-	s.Pictures = newPictures(stored.blobs, index, placeholders, s.Requests)
+	s.Bulk = &Bulk{jobs: s.Jobs, models: s.Models, journal: journal, driver: driver, settings: s.Settings, disk: config.Intake.Disk, log: log}
+	s.Deleter = &Deleter{bulk: s.Bulk, journal: journal, catalog: index, librarian: books, store: stored.blobs, log: log}
+	s.Pictures = newPictures(stored.blobs, journal, placeholders, s.Requests)
 	s.Fleet = &Fleet{nc: nc, driver: driver, lease: s.lease, settings: s.Settings, guard: stored.guard, recent: s.Recent, log: log}
 	s.Advisor = &history.Advisor{History: s.History, Clusters: s.Fleet.Clusters, Policy: s.Settings.Policy, Log: log}
 	s.collectors = append(metrics.Collectors(), stored.courier.Tries, monitor.Gauges(s.Fleet.state))
@@ -128,7 +164,10 @@ func New(ctx context.Context, js jetstream.JetStream, config Config, log *slog.L
 }
 
 // Run works until ctx ends.
-func (s *Scheduler) Run(ctx context.Context) error { return s.background.run(ctx) }
+func (s *Scheduler) Run(ctx context.Context) error {
+	err := s.background.run(ctx)
+	return errors.Join(err, s.Models.librarian.Close())
+}
 
 // Started is closed once the scheduler knows every stored job. The doors must not open before.
 func (s *Scheduler) Started() <-chan struct{} { return s.background.started }

@@ -2,15 +2,13 @@ package scheduler
 
 import (
 	"context"
-	"log/slog"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rendergate/rendergate/internal/engine"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/scheduler/history"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/settings"
 	"github.com/rendergate/rendergate/internal/scheduler/webhook"
 	"github.com/rendergate/rendergate/internal/store"
@@ -18,21 +16,23 @@ import (
 
 // storage is everything that a scheduler keeps in JetStream, in files or in S3.
 type storage struct {
-	records  *queue.Records
-	blobs    *store.Store
-	place    *blobPlace
-	guard    *store.Guard
-	state    *queue.Documents
-	lease    *lease
-	history  *history.History
-	settings *settings.Settings
-	courier  *webhook.Courier
+	records   *queue.Records
+	librarian *librarian.Librarian
+	upgrade   *upgrade
+	blobs     *store.Store
+	place     *blobPlace
+	guard     *store.Guard
+	state     *queue.Documents
+	lease     *lease
+	history   *history.History
+	settings  *settings.Settings
+	courier   *webhook.Courier
 }
 
 // openStorage also puts the stored settings into force.
-func openStorage(ctx context.Context, js jetstream.JetStream, config Config, d *driver, log *slog.Logger) (*storage, error) {
-	streams := queue.Streams{JetStream: js, Replicas: config.Replicas, Log: log, Health: queue.NewHealth(config.Intake.Disk.Writable)}
-	s := &storage{guard: store.NewGuard(log)}
+func openStorage(ctx context.Context, streams queue.Streams, books *librarian.Librarian, config Config, d *driver) (*storage, error) {
+	log := streams.Log
+	s := &storage{librarian: books, guard: store.NewGuard(log)}
 	documents, err := queue.OpenDocuments(ctx, streams, queue.Settings)
 	if err != nil {
 		return nil, err
@@ -60,6 +60,10 @@ func openStorage(ctx context.Context, js jetstream.JetStream, config Config, d *
 	}
 	s.settings, err = settings.Load(ctx, documents, s.settingsConfig(config, d), log)
 	if err != nil {
+		return nil, err
+	}
+	s.upgrade = &upgrade{records: s.records, settings: documents, policy: s.settings.Access}
+	if err := s.upgrade.begin(ctx, config.Embedded); err != nil {
 		return nil, err
 	}
 	s.courier, err = webhook.OpenCourier(ctx, streams, s.records, s.settings.Access)

@@ -18,6 +18,8 @@ import (
 // Submitter takes a request from the door to the store.
 type Submitter struct {
 	models   *Models
+	cache    *cache
+	jobs     *Jobs
 	journal  *journal
 	catalog  *catalog.Catalog
 	driver   *driver
@@ -29,9 +31,13 @@ type Submitter struct {
 // Submission is what became of a request.
 type Submission struct {
 	// Job answers the request, and may be an earlier one. It is nil after an error.
+	// For a Shared request it has no id if the picture is kept and its record is not.
 	Job *domain.Job
 	// Asked is the request's own job, as far as it got. A placeholder is made from that.
 	Asked domain.Job
+	// Outdated has the picture of an earlier renderer or edition, for a Shared request
+	// whose own is not cached. It is nil if there is none, and has no id.
+	Outdated *domain.Job
 }
 
 // Submit accepts a job or refuses it. Once it returns one, the job is on disk
@@ -63,8 +69,8 @@ func (s *Submitter) Submit(ctx context.Context, r *Request) (sub Submission, err
 	}
 
 	// Intake: the model is spooled or found, and profiled.
-	model, err := s.models.take(ctx, r)
-	job := r.draftWith(model.Model)
+	model, err := s.models.take(ctx, r, false)
+	job := model.with(r.draft())
 	if err != nil {
 		return Submission{Asked: job}, err
 	}
@@ -74,22 +80,24 @@ func (s *Submitter) Submit(ctx context.Context, r *Request) (sub Submission, err
 	}
 
 	// The cache: an identical job may do in place of a new one.
-	if same := s.identical(job, r); same != nil {
-		return Submission{Job: same, Asked: job}, nil
+	sub = s.cache.lookUp(job, model.found, r)
+	if sub.Job != nil {
+		return sub, nil
 	}
 
 	// Room, so that a full disk is not taken for the breaker that it holds open.
 	if err := s.models.disk.RoomFor(0); err != nil {
-		return Submission{Asked: job}, err
+		return sub, err
 	}
 
 	// The price, the breaker and the bucket.
-	proposal, err := s.driver.admit(named(job, id, r))
+	proposal, err := s.driver.admit(named(job, id, r), model.found)
 	if errors.Is(err, errIDTaken) { // by another replica, just now
 		return repeat(s.catalog.Job(id), job, r)
 	}
+	sub.Asked = *proposal
 	if err != nil {
-		return Submission{Asked: *proposal}, err
+		return sub, err
 	}
 	defer s.driver.abort(proposal)
 
@@ -98,7 +106,8 @@ func (s *Submitter) Submit(ctx context.Context, r *Request) (sub Submission, err
 	if stored != nil && errors.Is(err, queue.ErrConflict) {
 		return repeat(stored, *proposal, r)
 	}
-	return Submission{Job: stored, Asked: *proposal}, explainDoubt(err, proposal.ID, r)
+	sub.Job = stored
+	return sub, explainDoubt(err, proposal.ID, r)
 }
 
 // refuseBeforeUpload refuses before the body is read, where that is sure or was
@@ -118,25 +127,6 @@ func (s *Submitter) refuseBeforeUpload(r *Request) (asked domain.Job, why *domai
 	return asked, why
 }
 
-// identical returns a stored job that makes a request's own needless, or nil.
-// Finding a cached picture takes no lock of the engine's.
-func (s *Submitter) identical(job domain.Job, r *Request) *domain.Job {
-	if r.Key != "" || len(job.Labels) > 0 { // it must be found by them later
-		return nil
-	}
-	same := s.driver.routes.Load().Cached(&job, s.catalog.Precedents(&job), r.Shared)
-	if same == nil && r.Shared {
-		// The precedents are read again, since a duplicate may end during the wait for the lock.
-		s.driver.ask(func(e *engine.Engine, now time.Time) { same = e.Duplicate(now, job, s.catalog.Precedents(&job)) })
-	}
-	if same == nil {
-		return nil
-	}
-	shown := *same
-	shown.Cached = same.State == api.Done
-	return &shown
-}
-
 // store puts the model in the store, and then the job's record.
 func (s *Submitter) store(ctx context.Context, proposal *domain.Job, model taken) (*domain.Job, error) {
 	release := s.catalog.Keep(proposal)
@@ -149,7 +139,12 @@ func (s *Submitter) store(ctx context.Context, proposal *domain.Job, model taken
 	job.Model = stored
 	job.Deadline = time.Now().Add(job.Patience) // storing a large model is not the queue's time
 	// A caller who leaves now must not leave it open whether the job exists.
-	return s.journal.writeJob(context.WithoutCancel(ctx), &job)
+	ctx = context.WithoutCancel(ctx)
+	accepted, err := s.journal.writeJob(ctx, &job)
+	if err == nil && !model.fresh && s.journal.librarian.Buried(job.Model.Blob) {
+		return s.jobs.cancel(ctx, accepted, modelDeleted())
+	}
+	return accepted, err
 }
 
 // count takes what Submit returns, which after a panic is neither a job nor an error.
@@ -167,12 +162,12 @@ func (s *Submitter) Estimate(ctx context.Context, r *Request) (api.Estimate, err
 	if why := r.checkLinks(s.policy()); why != nil {
 		return api.Estimate{}, why
 	}
-	model, err := s.models.take(ctx, r)
+	model, err := s.models.take(ctx, r, false)
 	if err != nil {
 		return api.Estimate{}, err
 	}
 	defer model.Close()
-	job := r.draftWith(model.Model)
+	job := model.with(r.draft())
 	var cost domain.Cost
 	var why *domain.Reason
 	s.driver.ask(func(e *engine.Engine, now time.Time) { cost, why = e.Estimate(now, &job) })

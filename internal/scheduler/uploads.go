@@ -1,122 +1,163 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"strings"
+	"maps"
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
+	"github.com/rendergate/rendergate/internal/catalog/library"
 	"github.com/rendergate/rendergate/internal/domain"
-	"github.com/rendergate/rendergate/internal/queue"
 )
 
-// Store keeps a model for later jobs, and reports whether it was new. One that is pinned stays so.
+// Store keeps a model for later jobs, or registers its source, and reports whether
+// it was new. One that is pinned stays so, and the request's labels add to its own.
 func (m *Models) Store(ctx context.Context, r *Request, pin bool) (shown api.Model, fresh bool, err error) {
 	if why := r.checkLinks(m.policy()); why != nil {
 		return shown, false, why
 	}
-	model, err := m.take(ctx, r)
+	model, err := m.take(ctx, r, r.Options.Source != "")
 	if err != nil {
 		return shown, false, err
 	}
 	defer model.Close()
-	if model.fresh && pin {
-		if why := m.mayPin(r.Tenant, model.Blob.Size); why != nil {
-			return shown, false, why
+	if model.found.Model == nil && pin { // so that a refusal costs no write
+		err := m.librarian.Read(func(lib *library.Reader) error { return m.mayPin(lib, r.Tenant, library.PinnedSize(model.Blob)) })
+		if err != nil {
+			return shown, false, err
 		}
 	}
 	stored, err := m.put(ctx, model)
 	if err != nil {
 		return shown, false, err
 	}
-	up := &domain.Upload{Tenant: r.Tenant, Model: stored, Profile: model.Profile}
-	shown, err = m.write(ctx, up, func(pinned bool) bool { return pinned || pin })
-	return shown, model.fresh, err
+	ref := catalog.Ref{Tenant: r.Tenant, SHA256: stored.SHA256}
+	shown, err = m.change(ctx, ref, &catalog.Model{Ref: ref}, func(kept *catalog.Model) error {
+		model.describe(kept, stored.Blob)
+		kept.Pinned = kept.Pinned || pin
+		return addLabels(kept, r.Options.Labels)
+	})
+	return shown, model.found.Model == nil, err
+}
+
+func addLabels(m *catalog.Model, labels map[string]string) error {
+	if m.Labels == nil {
+		m.Labels = map[string]string{}
+	}
+	maps.Copy(m.Labels, labels)
+	if len(m.Labels) > domain.MaxLabels {
+		return domain.Because(api.CodeLimitExceeded, "the model would have %d labels; the limit is %d", len(m.Labels), domain.MaxLabels)
+	}
+	return nil
 }
 
 // Get returns a model that a tenant has sent before.
 func (m *Models) Get(ctx context.Context, tenant, sha256 string) (api.Model, error) {
-	up, err := m.find(ctx, tenant, sha256)
+	found, err := m.find(ctx, catalog.Ref{Tenant: tenant, SHA256: sha256}, nil)
 	if err != nil {
 		return api.Model{}, err
 	}
-	return m.describe(up), nil
+	return m.show(found.Model), nil
 }
 
 // Pin keeps a model from retention, or hands it back.
 func (m *Models) Pin(ctx context.Context, tenant, sha256 string, pin bool) (api.Model, error) {
-	up, err := m.find(ctx, tenant, sha256)
-	if err != nil {
+	ref := catalog.Ref{Tenant: tenant, SHA256: sha256}
+	if _, err := m.find(ctx, ref, nil); err != nil {
 		return api.Model{}, err
 	}
-	return m.write(ctx, up, func(bool) bool { return pin })
+	unfiled := m.catalog.Find(ref, nil).Model
+	return m.change(ctx, ref, unfiled, func(kept *catalog.Model) error {
+		kept.Pinned = pin
+		return nil
+	})
 }
 
-// List returns a page of a tenant's uploads: those whose hashes come after the cursor.
-func (m *Models) List(tenant, cursor string, limit int) api.ModelList {
-	all := slices.DeleteFunc(m.catalog.Uploads(tenant), func(up *domain.Upload) bool { return up.Model.SHA256 <= cursor })
-	slices.SortFunc(all, func(a, b *domain.Upload) int { return strings.Compare(a.Model.SHA256, b.Model.SHA256) })
+// List returns a page of a tenant's stored models with some labels: those whose hashes come after the cursor.
+func (m *Models) List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
 	list := api.ModelList{Models: []api.Model{}}
-	if len(all) > limit {
-		all = all[:limit]
-		list.Next = all[limit-1].Model.SHA256
-	}
-	for _, up := range all {
-		list.Models = append(list.Models, m.describe(up))
-	}
-	return list
+	err := m.librarian.Read(func(lib *library.Reader) error {
+		for model := range lib.Models(tenant, cursor) {
+			if !model.Listed || !model.Labelled(labels) {
+				continue
+			}
+			if len(list.Models) == limit {
+				list.Next = list.Models[limit-1].SHA256
+				break
+			}
+			list.Models = append(list.Models, m.show(model))
+		}
+		return nil
+	})
+	return list, err
 }
 
-func (m *Models) mayPin(tenant string, size domain.Bytes) *domain.Reason {
-	has, limit := m.catalog.Pinned(tenant), domain.Bytes(m.policy().Retention.Pinned)
-	if has+size <= limit {
+// mayPin takes what a tenant's pinned models would grow by.
+func (m *Models) mayPin(lib *library.Reader, tenant string, more domain.Bytes) error {
+	has, limit := lib.Pinned(tenant), domain.Bytes(m.policy().Retention.Pinned)
+	if more <= 0 || has+more <= limit {
 		return nil
 	}
 	return domain.Because(api.CodeLimitExceeded,
-		"tenant %q has pinned %v, and %v more would pass the limit of %v (retention.max_pinned_bytes)", tenant, has, size, limit)
+		"tenant %q has pinned %v, and %v more would pass the limit of %v (retention.max_pinned_bytes)", tenant, has, more, limit)
 }
 
-// write stores an upload's record over whatever is there. pin is given whether that one is pinned.
-func (m *Models) write(ctx context.Context, up *domain.Upload, pin func(pinned bool) bool) (api.Model, error) {
-	ctx, cancel := context.WithTimeout(ctx, queue.WriteTimeout)
-	defer cancel()
-	there := cmp.Or(m.catalog.Model(up.Tenant, up.Model.SHA256), up)
-	for {
-		next := *up
-		next.Revision = there.Revision
-		next.Pinned = pin(there.Pinned)
-		next.Stored = time.Now()
-		if next.Pinned && !there.Pinned {
-			if why := m.mayPin(next.Tenant, next.Model.Blob.Size); why != nil {
-				return api.Model{}, why
-			}
-		}
-		stored, err := m.journal.writeUpload(ctx, &next)
-		if err == nil {
-			return m.describe(stored), nil
-		}
-		if !errors.Is(err, queue.ErrConflict) {
-			return api.Model{}, err
-		}
-		there = cmp.Or(stored, &domain.Upload{})
+func pinnedSize(m *catalog.Model) domain.Bytes {
+	if !m.Pinned {
+		return 0
 	}
+	return library.PinnedSize(m.Blob)
 }
 
-func (m *Models) describe(up *domain.Upload) api.Model {
+// change edits a model in the library, lists it, and counts that as a use. If the library lacks
+// the model, the edit starts from otherwise, which may be nil.
+func (m *Models) change(
+	ctx context.Context, ref catalog.Ref, otherwise *catalog.Model, edit func(*catalog.Model) error,
+) (api.Model, error) {
+	var kept *catalog.Model
+	_, err := m.librarian.Commit(ctx, func(lib *library.Reader) ([]library.Change, error) {
+		kept = lib.Model(ref)
+		if kept == nil && otherwise == nil {
+			return nil, unknownModel(ref.SHA256)
+		}
+		if kept == nil {
+			kept = new(*otherwise)
+		}
+		before := pinnedSize(kept)
+		if err := edit(kept); err != nil {
+			return nil, err
+		}
+		if lib.Buried(kept.Blob.Key) {
+			return nil, deletedMeanwhile()
+		}
+		kept.Listed = true
+		kept.Used = max(kept.Used, catalog.StampOf(time.Now()))
+		return []library.Change{{Keep: kept}}, m.mayPin(lib, ref.Tenant, pinnedSize(kept)-before)
+	})
+	if err != nil {
+		return api.Model{}, err
+	}
+	return m.show(kept), m.upgrade.tellEarlierRelease(ctx, kept)
+}
+
+func (m *Models) show(model *catalog.Model) api.Model {
 	p := m.policy()
 	shown := api.Model{
-		SHA256:   up.Model.SHA256,
-		Tenant:   up.Tenant,
-		Bytes:    int64(up.Model.Blob.Size),
-		Pinned:   up.Pinned,
-		Profile:  up.Profile.Wire(),
-		ImageURL: p.ImageURL(up.Tenant, up.Model.SHA256),
+		SHA256:   model.SHA256,
+		Tenant:   model.Tenant,
+		Bytes:    int64(model.Blob.Size),
+		Pinned:   model.Pinned,
+		Profile:  model.Profile.Wire(),
+		ImageURL: p.ImageURL(model.Tenant, model.SHA256),
+		Labels:   model.Labels,
 	}
-	if !up.Pinned {
-		shown.ExpiresAt = up.Stored.Add(p.Retention.Age)
+	if model.Source != nil {
+		shown.Bytes = int64(model.Profile.File)
+		shown.Source = model.Source.Link.String()
+	}
+	if !model.Pinned {
+		shown.ExpiresAt = model.Used.Time().Add(p.Retention.Age)
 	}
 	return shown
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/frontend/gate"
 	"github.com/rendergate/rendergate/internal/policy/access"
@@ -44,7 +45,8 @@ type Jobs interface {
 
 // Pictures serves pictures and placeholders.
 type Pictures interface {
-	Write(ctx context.Context, job *domain.Job, r domain.Result, w io.Writer) error
+	Check(r domain.Result) error
+	Write(ctx context.Context, model catalog.Ref, r domain.Result, w io.Writer) error
 	Placeholder(ctx context.Context, m scheduler.Missing) (scheduler.Placeholder, error)
 }
 
@@ -183,7 +185,7 @@ func (d *Desk) Result(job *domain.Job, view int) (domain.Result, error) {
 	var problem *api.Problem
 	switch {
 	case job.State == api.Done && view < len(job.Results):
-		return job.Results[view], nil
+		return job.Results[view], d.Pictures.Check(job.Results[view])
 	case job.State == api.Done:
 		problem = domain.Because(api.CodeNotFound, "the job has %d views, counted from 0", len(job.Results)).Problem()
 	case job.State.Final():

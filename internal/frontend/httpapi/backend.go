@@ -7,6 +7,7 @@ type Backend struct {
 	Lister   Lister
 	Bulk     Bulk
 	Models   Models
+	Deleter  Deleter
 	Events   Events
 	Fleet    Fleet
 	Recent   Recent
@@ -22,6 +23,7 @@ func BackendOf(s *scheduler.Scheduler) Backend {
 		Lister:   s.Jobs,
 		Bulk:     s.Bulk,
 		Models:   s.Models,
+		Deleter:  s.Deleter,
 		Events:   s.Events,
 		Fleet:    s.Fleet,
 		Recent:   s.Recent,

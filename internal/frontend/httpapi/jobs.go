@@ -24,9 +24,10 @@ type Bulk interface {
 
 // jobRoutes submit, follow and end jobs.
 type jobRoutes struct {
-	desk   *door.Desk
-	lister Lister
-	bulk   Bulk
+	desk    *door.Desk
+	lister  Lister
+	bulk    Bulk
+	deleter Deleter
 }
 
 func (h jobRoutes) routes() []route {
@@ -76,7 +77,7 @@ func (h jobRoutes) routes() []route {
 			method:  "POST",
 			path:    "/v1/bulk/{action}",
 			id:      "act",
-			summary: "Pause, resume, cancel or retry the jobs with some labels",
+			summary: "Pause, resume, cancel or retry the jobs with some labels, or delete the models that have them",
 			handle:  h.act,
 			query:   selecting,
 			answers: map[int]string{200: "Done"},
@@ -167,6 +168,9 @@ func (h jobRoutes) list(c *call) error {
 }
 
 func (h jobRoutes) act(c *call) error {
+	if api.Action(c.r.PathValue("action")) == api.Delete {
+		return deleteLabelled(c, h.deleter)
+	}
 	filter, err := c.filter()
 	if err != nil {
 		return err

@@ -38,6 +38,7 @@ func withStubs(t *testing.T, policy string, test func(*testing.T, stubbed)) {
 			Lister:   b,
 			Bulk:     b,
 			Models:   models{stub},
+			Deleter:  models{stub},
 			Events:   hub,
 			Fleet:    b,
 			Recent:   b,
@@ -162,7 +163,14 @@ func (m models) Pin(_ context.Context, tenant, sha256 string, pin bool) (api.Mod
 	return api.Model{}, m.stub.Note("pin %s %.4s %t", tenant, sha256, pin).Fault
 }
 
-func (m models) List(tenant, cursor string, limit int) api.ModelList {
-	m.stub.Note("models %s %q %d", tenant, cursor, limit)
-	return api.ModelList{}
+func (m models) List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
+	return api.ModelList{}, m.stub.Note("models %s %v %q %d", tenant, labels, cursor, limit).Fault
+}
+
+func (m models) Delete(_ context.Context, tenant, sha256 string) (api.Acted, error) {
+	return api.Acted{}, m.stub.Note("delete %s %.4s", tenant, sha256).Fault
+}
+
+func (m models) DeleteLabelled(_ context.Context, tenant string, labels map[string]string) (api.Acted, error) {
+	return api.Acted{}, m.stub.Note("delete %s %v", tenant, labels).Fault
 }

@@ -14,13 +14,29 @@ import (
 type Models interface {
 	Get(ctx context.Context, tenant, sha256 string) (api.Model, error)
 	Pin(ctx context.Context, tenant, sha256 string, pin bool) (api.Model, error)
-	List(tenant, cursor string, limit int) api.ModelList
+	List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error)
 }
 
-// modelRoutes store a tenant's models, and keep them from retention.
+// Deleter deletes a tenant's models.
+type Deleter interface {
+	Delete(ctx context.Context, tenant, sha256 string) (api.Acted, error)
+	DeleteLabelled(ctx context.Context, tenant string, labels map[string]string) (api.Acted, error)
+}
+
+var (
+	modelLabels = domain.Option{Name: "label", Doc: "key:value. A model must have every one that is given."}
+	storing     = []domain.Option{
+		{Name: "pin", Doc: "true keeps it from retention."},
+		{Name: "label", Doc: "key:value, to find or delete the model by. It adds to those that the model has."},
+		{Name: "source", Doc: "The URL at which the model lives, in place of a body. It is not copied, and its pictures follow it."},
+	}
+)
+
+// modelRoutes store a tenant's models, keep them from retention, and delete them.
 type modelRoutes struct {
-	desk   *door.Desk
-	models Models
+	desk    *door.Desk
+	models  Models
+	deleter Deleter
 }
 
 func (h modelRoutes) routes() []route {
@@ -32,7 +48,7 @@ func (h modelRoutes) routes() []route {
 			summary: "Store a model",
 			handle:  h.store,
 			upload:  true,
-			query:   []domain.Option{{Name: "pin", Doc: "true keeps it from retention."}},
+			query:   storing,
 			answers: map[int]string{200: "It was known", 201: "Stored"},
 			body:    reflect.TypeFor[api.Model](),
 		},
@@ -42,7 +58,7 @@ func (h modelRoutes) routes() []route {
 			id:      "list-models",
 			summary: "List the tenant's models",
 			handle:  h.list,
-			query:   paging,
+			query:   append([]domain.Option{modelLabels}, paging...),
 			answers: map[int]string{200: "One page"},
 			body:    reflect.TypeFor[api.ModelList](),
 		},
@@ -54,6 +70,15 @@ func (h modelRoutes) routes() []route {
 			handle:  h.model,
 			answers: map[int]string{200: "The model"},
 			body:    reflect.TypeFor[api.Model](),
+		},
+		{
+			method:  "DELETE",
+			path:    "/v1/models/{sha256}",
+			id:      "delete-model",
+			summary: "Delete a model and its pictures, and cancel its jobs",
+			handle:  h.delete,
+			answers: map[int]string{200: "Deleted"},
+			body:    reflect.TypeFor[api.Acted](),
 		},
 		{
 			method:  "PUT",
@@ -77,7 +102,7 @@ func (h modelRoutes) routes() []route {
 }
 
 func (h modelRoutes) store(c *call) error {
-	values, err := c.query("pin")
+	values, err := c.query("pin", "label", "source")
 	if err != nil {
 		return err
 	}
@@ -99,7 +124,7 @@ func (h modelRoutes) store(c *call) error {
 }
 
 func (h modelRoutes) list(c *call) error {
-	values, err := c.query("cursor", "limit")
+	values, err := c.query("label", "cursor", "limit")
 	if err != nil {
 		return err
 	}
@@ -107,20 +132,59 @@ func (h modelRoutes) list(c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, h.models.List(c.caller.Tenant, values.Get("cursor"), limit))
+	labels, err := c.labels()
+	if err != nil {
+		return err
+	}
+	list, err := h.models.List(c.caller.Tenant, labels, values.Get("cursor"), limit)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, list)
+}
+
+func (h modelRoutes) delete(c *call) error {
+	if _, err := c.query(); err != nil {
+		return err
+	}
+	sha256, err := parseModel(c.r.PathValue("sha256"))
+	if err != nil {
+		return err
+	}
+	acted, err := h.deleter.Delete(c.r.Context(), c.caller.Tenant, sha256)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, acted)
+}
+
+// deleteLabelled is the one bulk action that goes by the labels of models.
+func deleteLabelled(c *call, deleter Deleter) error {
+	if _, err := c.query("label"); err != nil {
+		return err
+	}
+	labels, err := c.labels()
+	if err != nil {
+		return err
+	}
+	acted, err := deleter.DeleteLabelled(c.r.Context(), c.caller.Tenant, labels)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, acted)
 }
 
 // model shows a model, after pinning it for PUT or unpinning it for DELETE.
 func (h modelRoutes) model(c *call) error {
-	named, err := domain.ParseOptions(map[string][]string{"model": {c.r.PathValue("sha256")}})
+	sha256, err := parseModel(c.r.PathValue("sha256"))
 	if err != nil {
 		return err
 	}
 	var model api.Model
 	if method := c.r.Method; method == http.MethodPut || method == http.MethodDelete {
-		model, err = h.models.Pin(c.r.Context(), c.caller.Tenant, named.Model, method == http.MethodPut)
+		model, err = h.models.Pin(c.r.Context(), c.caller.Tenant, sha256, method == http.MethodPut)
 	} else {
-		model, err = h.models.Get(c.r.Context(), c.caller.Tenant, named.Model)
+		model, err = h.models.Get(c.r.Context(), c.caller.Tenant, sha256)
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/frontend/door"
 	"github.com/rendergate/rendergate/internal/render/placeholder"
@@ -21,6 +22,8 @@ const (
 	defaultRenderWait = 30 * time.Second
 	// maxAge is how long others may cache a picture. A new renderer changes it, so that is not for ever.
 	maxAge = 24 * time.Hour
+	// passingMaxAge is for a picture that is being replaced, or whose model's source may change.
+	passingMaxAge = time.Minute
 )
 
 var (
@@ -106,6 +109,7 @@ func (h pictureRoutes) image(c *call) error {
 		return err
 	}
 	request.Shared = true
+	request.Key = "" // a GET makes nothing twice
 	return h.picture(c, request, 0)
 }
 
@@ -126,28 +130,41 @@ func (h pictureRoutes) picture(c *call, request *scheduler.Request, wait time.Du
 	}
 	sub, err := h.desk.Submitter.Submit(c.r.Context(), request)
 	if err != nil {
-		return h.fallBack(c, &request.Options, &sub.Asked, h.desk.Problem(err))
+		return h.withoutPicture(c, request, &sub, h.desk.Problem(err))
 	}
-	c.Header()["Location"] = []string{"/v1/jobs/" + sub.Job.ID}
-	c.Header()[api.HeaderJob] = []string{sub.Job.ID}
+	if sub.Job.ID != "" {
+		c.Header()["Location"] = []string{"/v1/jobs/" + sub.Job.ID}
+		c.Header()[api.HeaderJob] = []string{sub.Job.ID}
+	}
 	job := h.desk.Jobs.AwaitUnlessStuck(c.r.Context(), sub.Job, request.Options.WaitOr(wait))
-	problem := h.writeFirstResult(c, job)
+	problem := h.writeFirstResult(c, catalog.RefOf(&sub.Asked), job)
 	if problem == nil {
 		return nil
 	}
 	problem.Job = job.ID
+	return h.withoutPicture(c, request, &sub, problem)
+}
+
+// withoutPicture answers with the picture that the URL had before, if there is one, and otherwise falls back.
+func (h pictureRoutes) withoutPicture(c *call, request *scheduler.Request, sub *scheduler.Submission, problem *api.Problem) error {
+	if old := sub.Outdated; old != nil && problem.Code != api.CodeUnknownCluster {
+		out := &imageWriter{c: c, job: old, result: old.Results[0], outdated: problem.Code}
+		if h.writeResult(catalog.RefOf(&sub.Asked), out) == nil {
+			return nil
+		}
+	}
 	return h.fallBack(c, &request.Options, &sub.Asked, problem)
 }
 
 // writeFirstResult answers with a job's picture, or returns why there is none.
-func (h pictureRoutes) writeFirstResult(c *call, job *domain.Job) *api.Problem {
+func (h pictureRoutes) writeFirstResult(c *call, model catalog.Ref, job *domain.Job) *api.Problem {
 	if !job.State.Final() {
 		return h.desk.Unfinished(job, http.StatusGatewayTimeout)
 	}
 	if job.State != api.Done {
 		return job.Reason.Problem()
 	}
-	err := h.writeResult(c, job, job.Results[0])
+	err := h.writeResult(model, &imageWriter{c: c, job: job, result: job.Results[0]})
 	if err == nil {
 		return nil
 	}
@@ -203,17 +220,17 @@ func (h pictureRoutes) result(c *call) error {
 	if err != nil {
 		return err
 	}
-	return h.writeResult(c, job, result)
+	return h.writeResult(catalog.RefOf(job), &imageWriter{c: c, job: job, result: result})
 }
 
 // writeResult streams a picture. It returns an error only if nothing has been sent.
-func (h pictureRoutes) writeResult(c *call, job *domain.Job, result domain.Result) error {
-	out := &imageWriter{c: c, job: job, result: result}
+func (h pictureRoutes) writeResult(model catalog.Ref, out *imageWriter) error {
+	c := out.c
 	if c.r.Method != http.MethodPost && strings.Contains(c.header("If-None-Match"), out.etag()) {
 		out.start(http.StatusNotModified)
 		return nil
 	}
-	err := h.desk.Pictures.Write(c.r.Context(), job, result, out)
+	err := h.desk.Pictures.Write(c.r.Context(), model, out.result, out)
 	if err != nil && out.started {
 		panic(http.ErrAbortHandler) // cut the connection, so that half a picture cannot pass for a whole one
 	}
@@ -222,10 +239,12 @@ func (h pictureRoutes) writeResult(c *call, job *domain.Job, result domain.Resul
 
 // imageWriter keeps the headers back until there is something to send.
 type imageWriter struct {
-	c       *call
-	job     *domain.Job
-	result  domain.Result
-	started bool
+	c      *call
+	job    *domain.Job
+	result domain.Result
+	// outdated is why the picture is not the one that was asked for, or empty if it is.
+	outdated api.Code
+	started  bool
 }
 
 func (out *imageWriter) etag() string { return `"` + out.result.Blob.Key + `"` }
@@ -237,6 +256,9 @@ func (out *imageWriter) start(status int) {
 		audience = "public"
 	}
 	age := maxAge
+	if out.outdated != "" || out.job.Edition != "" {
+		age = passingMaxAge
+	}
 	if expires := out.c.expires; !expires.IsZero() {
 		age = max(min(age, time.Until(expires)), 0)
 	}
@@ -247,6 +269,9 @@ func (out *imageWriter) start(status int) {
 	h.Set("Content-Length", strconv.FormatInt(int64(out.result.Blob.Size), 10))
 	h.Set(api.HeaderRenderer, out.job.Renderer)
 	h.Set(api.HeaderResult, out.job.ResultHeader())
+	if out.outdated != "" {
+		h.Set(api.HeaderReason, string(out.outdated))
+	}
 	out.c.WriteHeader(status)
 }
 

@@ -89,7 +89,7 @@ var states = []api.State{api.Queued, api.Running, api.Done, api.Failed, api.Canc
 
 // filter reads the options that select jobs.
 func (c *call) filter(others ...string) (*scheduler.Filter, error) {
-	q, err := c.query(append(others, "tenant", "cluster", "state", "label")...)
+	q, err := c.query(append(others, "tenant", "cluster", "state", "label", "model")...)
 	if err != nil {
 		return nil, err
 	}
@@ -98,15 +98,33 @@ func (c *call) filter(others ...string) (*scheduler.Filter, error) {
 		Tenant:  q.Get("tenant"),
 		Cluster: q.Get("cluster"),
 		State:   api.State(q.Get("state")),
-		Labels:  map[string]string{},
 	}
 	if f.State != "" && !slices.Contains(states, f.State) {
 		return nil, domain.Because(api.CodeBadOption, "option state=%.64q must be one of %v", f.State, states)
 	}
-	for _, label := range q["label"] {
-		if err := domain.AddLabel(f.Labels, label); err != nil {
+	if q.Has("model") {
+		f.Model, err = parseModel(q.Get("model"))
+		if err != nil {
+			return nil, err
+		}
+	}
+	f.Labels, err = c.labels()
+	return f, err
+}
+
+// labels reads the option label, of a query that has been parsed.
+func (c *call) labels() (map[string]string, error) {
+	labels := map[string]string{}
+	for _, label := range c.values["label"] {
+		if err := domain.AddLabel(labels, label); err != nil {
 			return nil, domain.Because(api.CodeBadOption, "option label=%.64q %v", label, err)
 		}
 	}
-	return f, nil
+	return labels, nil
+}
+
+// parseModel checks a model's SHA-256, and returns it in lower case.
+func parseModel(text string) (string, error) {
+	options, err := domain.ParseOptions(map[string][]string{"model": {text}})
+	return options.Model, err
 }

@@ -11,9 +11,9 @@ import (
 // routes returns every group's.
 func (s *server) routes(b Backend, version string) []route {
 	return slices.Concat(
-		jobRoutes{desk: s.desk, lister: b.Lister, bulk: b.Bulk}.routes(),
+		jobRoutes{desk: s.desk, lister: b.Lister, bulk: b.Bulk, deleter: b.Deleter}.routes(),
 		pictureRoutes{desk: s.desk}.routes(),
-		modelRoutes{desk: s.desk, models: b.Models}.routes(),
+		modelRoutes{desk: s.desk, models: b.Models, deleter: b.Deleter}.routes(),
 		streamRoutes{entrance: s.entrance, events: b.Events, fleet: b.Fleet, recorder: b.Recorder}.routes(),
 		callerRoutes{version: version}.routes(),
 		fleetRoutes{fleet: b.Fleet, recent: b.Recent}.routes(),
@@ -82,6 +82,7 @@ var (
 		{Name: "tenant"},
 		{Name: "cluster"},
 		{Name: "state"},
+		{Name: "model", Doc: "A SHA-256."},
 		{Name: "label", Doc: "key:value; all that are given must match."},
 	}
 	acknowledged = map[int]string{204: "Done"}

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/frontend/door"
 	"github.com/rendergate/rendergate/internal/scheduler"
@@ -100,7 +101,7 @@ func (d *Door) result(ctx context.Context, c *call) error {
 		return domain.Because(api.CodeBadOption, "the header offset must be below the picture's %d bytes", size)
 	}
 	out := &window{skip: offset, data: make([]byte, 0, min(d.piece(), size-offset))}
-	if err := d.desk.Pictures.Write(ctx, job, result, out); err != nil && !errors.Is(err, io.ErrShortWrite) {
+	if err := d.desk.Pictures.Write(ctx, catalog.RefOf(job), result, out); err != nil && !errors.Is(err, io.ErrShortWrite) {
 		return err
 	}
 	if why := c.pass.Pace(ctx, len(out.data)); why != nil {

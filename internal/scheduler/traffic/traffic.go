@@ -41,7 +41,9 @@ type Level struct {
 
 // Pulse is what one scheduler has seen since its last.
 type Pulse struct {
-	From   string            `json:"from"`
+	From string `json:"from"`
+	// Format is the latest that its sender can read. A scheduler of format 1 leaves it out.
+	Format int               `json:"format,omitempty"`
 	Counts map[string]Counts `json:"counts,omitempty"`
 	// Demand is each scope's highest.
 	Demand []Level `json:"demand,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/frontend/door"
 	"github.com/rendergate/rendergate/internal/frontend/gate"
@@ -219,9 +220,13 @@ func (*Stub) Outlook(*domain.Job) *domain.Reason {
 	return domain.Because(api.CodeWaitingForSlot, "the job is still queued").After(7 * time.Second)
 }
 
+// Check implements door.Pictures.
+func (*Stub) Check(domain.Result) error { return nil }
+
 // Write implements door.Pictures. It writes in uneven steps, as a store does.
-func (s *Stub) Write(_ context.Context, job *domain.Job, r domain.Result, w io.Writer) error {
+func (s *Stub) Write(_ context.Context, _ catalog.Ref, r domain.Result, w io.Writer) error {
 	script := s.Note("write %s", r.Blob.Key)
+	job, _ := script.job()
 	data := script.Pictures[slices.IndexFunc(job.Results, func(of domain.Result) bool { return of.Blob == r.Blob })]
 	if script.PictureFault != nil {
 		data = data[:script.FaultAfter]

@@ -1,0 +1,69 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
+	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/engine"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
+)
+
+// cache is the stage of a submission that looks for a job or a picture that makes its own needless.
+type cache struct {
+	catalog   *catalog.Catalog
+	librarian *librarian.Librarian
+	lookout   *lookout
+	driver    *driver
+}
+
+// lookUp returns a Submission with no Job if the request needs one of its own.
+// Finding a cached picture takes no lock of the engine's.
+func (c *cache) lookUp(job domain.Job, found catalog.Found, r *Request) Submission {
+	sub := Submission{Asked: job}
+	if !r.Shared && (r.Key != "" || len(job.Labels) > 0) { // it must be found by them later
+		return sub
+	}
+	routes := c.driver.routes.Load()
+	done, cluster := routes.Cached(&job, c.catalog.Precedents(&job, found), r.Shared)
+	if r.Shared && job.Edition != "" {
+		c.lookout.notice(found.Model, done != nil)
+	}
+	switch {
+	case done != nil && (done.ID != "" || r.Shared): // otherwise it takes a new job to hold the pictures
+		c.librarian.Hit(catalog.RefOf(&job), found, done.Results)
+		sub.Job = done
+	case r.Shared:
+		sub.Outdated = c.outdated(&job, found, routes)
+		// The precedents are read again, since a duplicate may end during the wait for the lock.
+		c.driver.ask(func(e *engine.Engine, now time.Time) {
+			sub.Job = e.Duplicate(now, job, c.catalog.Precedents(&job, found))
+		})
+		if sub.Job != nil {
+			cluster = sub.Job.Cluster
+		}
+	}
+	if sub.Job == nil {
+		return sub
+	}
+	sub.Asked.Cluster = cluster
+	sub.Asked.Tier = routes.Tier(&job)
+	if sub.Job.State == api.Done && !sub.Job.Cached {
+		sub.Job = new(*sub.Job)
+		sub.Job.Cached = true
+	}
+	return sub
+}
+
+// outdated counts as a use, so the picture is kept for as long as it stands in.
+func (c *cache) outdated(job *domain.Job, found catalog.Found, routes *engine.Routes) *domain.Job {
+	if found.Pictures == nil || job.Uncached {
+		return nil
+	}
+	earlier := found.Earlier(job.Views, routes.Renderer(job))
+	if earlier != nil {
+		c.librarian.Hit(catalog.RefOf(job), found, earlier.Results)
+	}
+	return earlier
+}

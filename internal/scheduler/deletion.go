@@ -1,0 +1,187 @@
+package scheduler
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/internal/catalog"
+	"github.com/rendergate/rendergate/internal/catalog/library"
+	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
+	"github.com/rendergate/rendergate/internal/store"
+)
+
+const (
+	// modelsAtOnce are deleted in one turn at the log, so that others get theirs in between.
+	modelsAtOnce = 64
+	// blobsAtOnce hides the round trips to S3.
+	blobsAtOnce = 8
+)
+
+// Deleter deletes a tenant's models, with their pictures, and cancels their jobs.
+// The jobs' records stay, for as long as any others.
+type Deleter struct {
+	bulk      *Bulk
+	journal   *journal
+	catalog   *catalog.Catalog
+	librarian *librarian.Librarian
+	store     *store.Store
+	log       *slog.Logger
+}
+
+// Delete deletes one model.
+func (d *Deleter) Delete(ctx context.Context, tenant, sha256 string) (api.Acted, error) {
+	acted, err := d.delete(ctx, tenant, []string{sha256})
+	if err == nil && acted.Models+acted.Jobs == 0 {
+		return acted, domain.Because(api.CodeNotFound, "model %s is not stored for this tenant", sha256)
+	}
+	return acted, err
+}
+
+// DeleteLabelled deletes all the models that have some labels.
+func (d *Deleter) DeleteLabelled(ctx context.Context, tenant string, labels map[string]string) (api.Acted, error) {
+	if len(labels) == 0 {
+		return api.Acted{}, domain.Because(api.CodeBadOption, "option label is needed, so that no slip can delete every model")
+	}
+	if err := d.librarian.CatchUp(ctx); err != nil {
+		return api.Acted{}, err
+	}
+	var hashes []string
+	err := d.librarian.Read(func(lib *library.Reader) error {
+		for model := range lib.Models(tenant, "") {
+			if model.Labelled(labels) {
+				hashes = append(hashes, model.SHA256)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(hashes) == 0 {
+		return api.Acted{}, err
+	}
+	return d.delete(ctx, tenant, hashes)
+}
+
+// delete takes the hashes in order. It goes on if the caller leaves, since half a deletion is worse than none.
+func (d *Deleter) delete(ctx context.Context, tenant string, hashes []string) (acted api.Acted, err error) {
+	ctx = context.WithoutCancel(ctx)
+
+	// The jobs are ended and filed first, so that all they have brought is in the library.
+	jobs, err := d.jobsOf(ctx, tenant, hashes)
+	if err != nil {
+		return acted, err
+	}
+	acted, err = d.cancel(ctx, jobs)
+	if err != nil {
+		return acted, err
+	}
+	if err := d.journal.fileAll(ctx); err != nil {
+		return acted, err
+	}
+
+	copies := map[string][]string{}
+	for _, job := range jobs {
+		copies[job.Model.SHA256] = append(copies[job.Model.SHA256], job.Model.Blob.Key)
+	}
+	var blobs []string
+	defer func() { d.discard(ctx, blobs) }()
+	for some := range slices.Chunk(hashes, modelsAtOnce) {
+		dropped, err := d.drop(ctx, tenant, some, copies)
+		if err != nil {
+			return acted, err
+		}
+		acted.Models += dropped.models
+		blobs = append(blobs, dropped.blobs...)
+	}
+
+	// Jobs may have been accepted meanwhile. Any that comes later still finds the grave itself.
+	jobs, err = d.jobsOf(ctx, tenant, hashes)
+	if err != nil {
+		return acted, err
+	}
+	sentAgain := func(job *domain.Job) bool { return job.Model.Stored() && !d.librarian.Buried(job.Model.Blob) }
+	late, err := d.cancel(ctx, slices.DeleteFunc(jobs, sentAgain))
+	acted.Jobs += late.Jobs
+	return acted, err
+}
+
+// jobsOf returns the jobs of some models, whichever replica has accepted them.
+func (d *Deleter) jobsOf(ctx context.Context, tenant string, hashes []string) ([]*domain.Job, error) {
+	if _, err := d.journal.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(d.catalog.JobsOf(tenant), func(job *domain.Job) bool {
+		_, deleted := slices.BinarySearch(hashes, job.Model.SHA256)
+		return !deleted
+	}), nil
+}
+
+func (d *Deleter) cancel(ctx context.Context, jobs []*domain.Job) (api.Acted, error) {
+	return d.bulk.actOnEach(ctx, jobs, func(ctx context.Context, job *domain.Job) (bool, error) {
+		if job.State.Final() {
+			return false, nil
+		}
+		job, err := d.bulk.jobs.cancel(ctx, job, modelDeleted())
+		return err == nil && job.State == api.Cancelled, err
+	})
+}
+
+func modelDeleted() *domain.Reason {
+	return domain.Because(api.CodeCancelled, "the job was cancelled, since its model has been deleted")
+}
+
+func deletedMeanwhile() *domain.Reason {
+	return domain.Because(api.CodeNotFound, "the model was deleted while this request was in progress")
+}
+
+// dropped is what has been taken out of the library.
+type dropped struct {
+	models int
+	blobs  []string
+}
+
+// drop takes models out of the library, and buries their blobs. copies has, by
+// model, the keys that its jobs have for it: two uploads at once store a blob each.
+func (d *Deleter) drop(ctx context.Context, tenant string, hashes []string, copies map[string][]string) (out dropped, err error) {
+	if err := d.librarian.CatchUp(ctx); err != nil {
+		return out, err
+	}
+	counted := map[string]bool{} // a decision may be taken again after some of its changes have been made
+	_, err = d.librarian.Commit(ctx, func(lib *library.Reader) (changes []library.Change, _ error) {
+		for _, sha256 := range hashes {
+			model := lib.Model(catalog.Ref{Tenant: tenant, SHA256: sha256})
+			if model == nil {
+				continue
+			}
+			counted[sha256] = true
+			keys := slices.Compact(slices.Sorted(slices.Values(append(copies[sha256], model.Blob.Key))))
+			keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+			changes = append(changes, library.Delete(time.Now(), model.Ref, keys)...)
+			out.blobs = append(out.blobs, keys...)
+			for picture := range lib.Pictures(model.Ref) {
+				out.blobs = append(out.blobs, picture.Result.Blob.Key)
+			}
+		}
+		return changes, nil
+	})
+	out.models = len(counted)
+	return out, err
+}
+
+// discard deletes blobs at once. What it cannot is left to the collector.
+func (d *Deleter) discard(ctx context.Context, keys []string) {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(blobsAtOnce)
+	for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
+		if !d.librarian.Needs(keys[i]) {
+			g.Go(func() error { return d.store.Delete(ctx, keys[i]) })
+		}
+	}
+	if err := g.Wait(); err != nil {
+		d.log.Warn("cannot delete a deleted model's files yet", "error", err)
+	}
+}
