@@ -33,6 +33,7 @@ type attempt struct {
 	result       render.Result
 	command      *command
 	fetch, store time.Duration
+	heldUp       bool
 
 	// The device's mu guards these. Only the attempt's own goroutine sets renderer, so that may read it without.
 	renderer *renderer
@@ -128,6 +129,7 @@ func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error)
 	if err != nil {
 		return out, err
 	}
+	a.heldUp = t.heldUp.Load()
 	out.Ignored = a.result.Ignored
 	for i, size := range a.result.Sizes {
 		out.Results = append(out.Results, domain.Result{Blob: t.pictures[i], Format: a.Views[i].Format, Width: size.X, Height: size.Y})
@@ -142,6 +144,9 @@ func (a *attempt) leave(verdict domain.Verdict) domain.Usage {
 	defer d.mu.Unlock()
 	d.admitted = slices.DeleteFunc(d.admitted, func(other *attempt) bool { return other == a })
 	d.shop.machine.release(a)
+	if a.heldUp { // its time is the outage's, which must neither open a breaker nor raise a price
+		return domain.Usage{}
+	}
 	usage := a.usageLocked()
 	if a.command != nil && verdict == domain.Rendered && usage.VRAM == 0 {
 		a.command.owe(a.Attempt)

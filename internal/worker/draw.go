@@ -19,9 +19,10 @@ func (a *attempt) draw(ctx context.Context, views []domain.Picture, put func(pat
 	shop := a.device.shop
 	dir, err := os.MkdirTemp(shop.scratch.dir, "job-")
 	if err != nil {
-		return result, err
+		return result, shop.scratch.explain(err)
 	}
 	defer func() {
+		err = shop.scratch.explain(err)
 		if err := os.RemoveAll(dir); err != nil {
 			shop.log.Warn("cannot remove scratch files", "error", err)
 		}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -96,12 +97,16 @@ type harness struct {
 	t      *testing.T
 	config Config
 	card   *vgpu.Card
+	// dir has the scratch folder. Unless it is set, run makes one.
+	dir string
 
 	// These are set by run.
 	worker  *Worker
 	nc      *nats.Conn
 	blobs   *store.Store
 	reports chan *domain.Report
+	// others are the processes that were there before the worker.
+	others []int
 	// terminate does what SIGTERM does, and result waits for Run's.
 	terminate context.CancelFunc
 	result    func() error
@@ -140,7 +145,8 @@ func (h *harness) run() *harness {
 	})
 	must(t, err)
 
-	h.worker, err = New(t.Context(), h.config, t.TempDir(), quiet)
+	h.others = proc.Tree(os.Getpid())
+	h.worker, err = New(t.Context(), h.config, cmp.Or(h.dir, t.TempDir()), quiet)
 	must(t, err)
 	h.worker.finder.lookEvery = 100 * time.Millisecond
 	h.worker.finder.retryEvery = 100 * time.Millisecond
@@ -164,7 +170,8 @@ func (h *harness) close() {
 		h.t.Errorf("jobs left scratch files: %v", left)
 	}
 	must(h.t, h.worker.Close())
-	if children := proc.Tree(os.Getpid())[1:]; len(children) > 0 {
+	children := slices.DeleteFunc(proc.Tree(os.Getpid()), func(pid int) bool { return slices.Contains(h.others, pid) })
+	if len(children) > 0 {
 		h.t.Errorf("processes outlive the worker: %v", children)
 	}
 }

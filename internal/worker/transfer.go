@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -47,6 +48,8 @@ type transfer struct {
 	blobs    *store.Store
 	job      *domain.Assignment
 	pictures []domain.Blob
+	// heldUp says that it has had to wait out an outage.
+	heldUp atomic.Bool
 }
 
 func (t *transfer) fetch(ctx context.Context, path string) error {
@@ -110,6 +113,7 @@ func (t *transfer) persist(ctx context.Context, what string, try func() error) e
 			return fmt.Errorf("%s: %w", what, err)
 		}
 		if !t.nc.IsConnected() || queue.Full(err) {
+			t.heldUp.Store(true)
 			failures = 0
 			since = time.Now()
 		}

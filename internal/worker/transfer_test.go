@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -86,6 +87,12 @@ func TestATransferOutlastsAnOutageButNotAHopelessError(t *testing.T) {
 		if err := try(hopeless, time.Millisecond); !errors.Is(err, hopeless) {
 			t.Errorf("%v was tried again", hopeless)
 		}
+	}
+	if move.heldUp.Load() {
+		t.Error("the store's own slowness would be hidden from the breaker")
+	}
+	if err := try(syscall.ENOSPC, 10*outage); err != nil || !move.heldUp.Load() {
+		t.Errorf("the time in which the store was full was counted: %v", err)
 	}
 	move.nc.Close()
 	if err := try(unavailable, 10*outage); err != nil {

@@ -193,6 +193,7 @@ func (w *Worker) snapshot() *domain.Report {
 		TotalRAM: w.shop.machine.budget,
 	}
 	w.roster.report(r)
+	w.shop.scratch.withhold(r)
 	r.FreeRAM = w.shop.machine.free()
 	return r
 }
@@ -204,6 +205,8 @@ func (w *Worker) Ready() error {
 		return errors.New("shutting down")
 	case !w.joined.Load():
 		return errors.New("not connected to NATS")
+	case w.shop.scratch.full():
+		return errScratchFull
 	}
 	var faults []error
 	for _, d := range w.fleet.offered() {

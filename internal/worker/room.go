@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/remote"
+)
+
+// leastScratch is the free space below which a disk counts as full. A write that
+// fails may leave a few blocks, and a small job needs no more than this.
+const leastScratch = domain.MiB
+
+// errScratchFull says nothing about a model, nor about the rest of the cluster.
+const errScratchFull = interrupted("the disk with the worker's scratch folder is full")
+
+func (s *scratch) full() bool {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(s.dir, &disk) != nil || disk.Blocks == 0 {
+		return false // then a write will have to tell
+	}
+	return domain.Bytes(disk.Bavail)*domain.Bytes(disk.Bsize) < leastScratch
+}
+
+// explain puts a job's failure down to the disk, if that is full or the failure says
+// so. A renderer may fail on it in any way. The job's files must still be there.
+func (s *scratch) explain(err error) error {
+	if _, theirs := errors.AsType[*remote.Fault](err); err == nil || theirs {
+		return err
+	}
+	text := err.Error()
+	if why, ok := errors.AsType[*domain.Reason](err); ok {
+		text += why.Output
+	}
+	if !s.full() && !strings.Contains(strings.ToLower(text), syscall.ENOSPC.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errScratchFull, err)
+}
+
+// withhold keeps jobs away from a report's devices while the disk is full. Unlike a
+// device's own fault it stops no attempt, since a finished picture needs no more room.
+func (s *scratch) withhold(r *domain.Report) {
+	if !s.full() {
+		return
+	}
+	for i := range r.Devices {
+		if r.Devices[i].Fault == "" {
+			r.Devices[i].Fault = errScratchFull.Error()
+		}
+	}
+}
