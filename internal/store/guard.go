@@ -116,7 +116,8 @@ func (g *Guard) call(ctx context.Context, retry bool, do func(context.Context) e
 
 // judge says whether a call's end counts against the store.
 func (g *Guard) judge(err error, took, stall time.Duration) breaker.Call {
-	if err == nil || errors.Is(err, ErrNotFound) || queue.Full(err) { // a full store can still be read
+	unwritable := queue.Full(err) || errors.Is(err, queue.ErrUnwritable) // such a store can still be read
+	if err == nil || errors.Is(err, ErrNotFound) || unwritable {
 		return breaker.Call{Took: took}
 	}
 	g.log.Warn("a call to the store failed", "error", err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/queue"
 )
 
 func TestThreeStallsOpenTheGuardAndCallsCloseIt(t *testing.T) {
@@ -126,10 +127,12 @@ func TestCallersAreNotToldOfHostsAndPaths(t *testing.T) {
 
 func TestAFullStoreCanStillBeRead(t *testing.T) {
 	s, backend, blob := guarded(t)
-	backend.before = func(context.Context, int) error { return syscall.ENOSPC }
-	for range 5 {
-		if err := s.Put(t.Context(), Name(1), strings.NewReader("x")); !errors.Is(err, syscall.ENOSPC) {
-			t.Fatalf("got %v", err)
+	for _, refusal := range []error{syscall.ENOSPC, queue.ErrUnwritable} {
+		backend.before = func(context.Context, int) error { return refusal }
+		for range 5 {
+			if err := s.Put(t.Context(), Name(1), strings.NewReader("x")); !errors.Is(err, refusal) {
+				t.Fatalf("got %v", err)
+			}
 		}
 	}
 	backend.before = working
