@@ -92,7 +92,7 @@ func (f *fleet) strike(fault, kind string, pick int, length time.Duration) {
 func (f *fleet) insist(ctx context.Context, i int) (*api.Job, error) {
 	for try := i; ; try++ {
 		soon, cancel := context.WithTimeout(ctx, 5*time.Second)
-		asked := options("priority=batch&width=16&height=16&fallback=none")
+		asked := options(tiny)
 		job, err := f.doors[try%2].SubmitOnce(soon, fmt.Sprint(i), bytes.NewReader(swatch(i)), asked)
 		cancel()
 		if problem, refused := errors.AsType[*api.Problem](err); err == nil || ctx.Err() != nil || refused && !problem.Retryable {
@@ -162,25 +162,7 @@ func (f *fleet) audit(jobs []*api.Job) {
 	t, reruns := f.t, 0
 	for _, s := range f.doors {
 		s.Retries = 20
-		for i, job := range jobs {
-			done := s.awaitState(job, api.Done)
-			picture, err := s.Result(t.Context(), job.ID)
-			check(t, err)
-			got, want := color.NRGBAModel.Convert(decodePNG(t, picture.Data, 16, 16).At(8, 8)).(color.NRGBA), colourOf(i)
-			near := func(a, b uint8) bool { return max(a, b)-min(a, b) < 3 }
-			if !near(got.R, want.R) || !near(got.G, want.G) || !near(got.B, want.B) {
-				t.Errorf("job %d is %v, want %v", i, got, want)
-			}
-			reruns += done.Attempts - 1
-		}
-		listed := 0
-		for _, err := range s.Jobs(t.Context(), nil) {
-			check(t, err)
-			listed++
-		}
-		if listed != len(jobs) {
-			t.Errorf("%d jobs were accepted, and there are %d", len(jobs), listed)
-		}
+		reruns += s.auditPictures(jobs)
 		eventually(t, "nothing is reserved or waiting", func() bool {
 			c := s.cluster()
 			reserved := slices.ContainsFunc(c.Devices, func(d api.Device) bool { return d.ReservedBytes > 0 })
@@ -188,6 +170,31 @@ func (f *fleet) audit(jobs []*api.Job) {
 		})
 	}
 	t.Logf("%d jobs audited on both replicas; %d attempts were repeats", len(jobs), reruns/2)
+}
+
+// auditPictures wants each job done, with its own picture, and no other job. It returns how many attempts were repeats.
+func (s *system) auditPictures(jobs []*api.Job) (reruns int) {
+	t := s.t
+	for i, job := range jobs {
+		done := s.awaitState(job, api.Done)
+		picture, err := s.Result(t.Context(), job.ID)
+		check(t, err)
+		got, want := color.NRGBAModel.Convert(decodePNG(t, picture.Data, 16, 16).At(8, 8)).(color.NRGBA), colourOf(i)
+		near := func(a, b uint8) bool { return max(a, b)-min(a, b) < 3 }
+		if !near(got.R, want.R) || !near(got.G, want.G) || !near(got.B, want.B) {
+			t.Errorf("job %d is %v, want %v", i, got, want)
+		}
+		reruns += done.Attempts - 1
+	}
+	listed := 0
+	for _, err := range s.Jobs(t.Context(), nil) {
+		check(t, err)
+		listed++
+	}
+	if listed != len(jobs) {
+		t.Errorf("%d jobs were accepted, and there are %d", len(jobs), listed)
+	}
+	return reruns
 }
 
 // auditBlobs wants one model and one picture for each job, and then nothing once the jobs are past retention.
