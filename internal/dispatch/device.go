@@ -27,6 +27,8 @@ type Card struct {
 	Room  domain.Bytes
 	Slots int
 	Runs  []Run
+	// Light counts those of Runs that are light jobs.
+	Light int
 	// Kept is memory that only light jobs may take.
 	Kept domain.Bytes
 	// Crowded is set by a round in which a job found no slot here.
@@ -97,7 +99,8 @@ func (d *Device) hasSlot(light bool) bool {
 	if len(c.Runs) > 0 && c.Runs[0].Alone {
 		return false
 	}
-	return len(c.Runs) < c.Slots || light && len(c.Runs) < c.Slots+extraSlots
+	// After the slots have shrunk, more jobs than that still run. They must not use up the extra ones.
+	return len(c.Runs) < c.Slots || light && (len(c.Runs) < c.Slots+extraSlots || c.Light < extraSlots)
 }
 
 // wants returns what a job would reserve here, and what it must leave besides.
@@ -146,6 +149,9 @@ func (d *Device) start(now time.Time, it *Item, demand *Demand) {
 	c.Kept -= fromKept
 	if c.earmark != nil && end.After(c.earmark.until) {
 		c.earmark.spare -= demand.VRAM - fromKept
+	}
+	if it.Light {
+		c.Light++
 	}
 	c.Room -= demand.VRAM
 	d.Allowance -= demand.VRAM

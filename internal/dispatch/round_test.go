@@ -158,6 +158,16 @@ func TestKeptRoomAndExtraSlotsAreForLightJobs(t *testing.T) {
 	wantStarted(t, b.round(d), "light")
 }
 
+func TestLightJobsKeepTheirExtraSlotsWhenTheSlotsShrink(t *testing.T) {
+	var b bench
+	b.add("heavy", "noisy", 1, time.Second)
+	for _, name := range []string{"first", "second", "third"} {
+		b.add(name, "quiet", 1, time.Second, func(it *Item) { it.Light = true })
+	}
+	leftOver := slices.Repeat([]Run{running(1, time.Minute)}, 12)
+	wantStarted(t, b.round(device(8*GiB, 4, leftOver...)), "first second")
+}
+
 func TestALimitStopsOnlyItsOwnJobs(t *testing.T) {
 	var b bench
 	limit := &Limit{MaxRunning: 1}

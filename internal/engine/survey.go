@@ -98,6 +98,7 @@ func (s *survey) countRunning() map[*cluster]float64 {
 		s.reserve(w, &use, ends, job.Binding.Alone)
 		if c := s.fleet.cards[use.Device]; c != nil && en.item.Light {
 			c.light += job.Cost.VRAM
+			c.plan.Light++
 		}
 	}
 	return paces
