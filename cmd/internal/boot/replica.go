@@ -74,6 +74,7 @@ func (r *replica) serve(ctx context.Context, target queue.Target) error {
 	parts, untilStopped := errgroup.WithContext(ctx)
 	core, stopCore := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopCore()
+	go paceGarbage(core)
 	parts.Go(func() error { return s.Run(core) })
 	parts.Go(func() error { return limits.Share(core, js.Conn()) })
 	select {

@@ -1,0 +1,15 @@
+package boot
+
+import (
+	"testing"
+
+	"github.com/rendergate/rendergate/internal/domain"
+)
+
+func TestOnlyALargeHeapIsCollectedMoreOften(t *testing.T) {
+	for live, want := range map[domain.Bytes]int{0: 100, 16 * domain.MiB: 100, 31 * domain.MiB: 50, domain.GiB: 25} {
+		if got := gcPercent(live); got != want {
+			t.Errorf("a heap of %v gets %d%% for garbage, want %d%%", live, got, want)
+		}
+	}
+}
