@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rendergate/rendergate/api"
+	"github.com/rendergate/rendergate/client"
 	"github.com/rendergate/rendergate/internal/cli/exit"
 	"github.com/rendergate/rendergate/internal/model/sample"
 )
@@ -60,6 +62,21 @@ func TestOneBadFileDoesNotStopAFolderFromBeingAdded(t *testing.T) {
 	s.run(1, "models add "+dir).prints(hashOf(sample.Probe())).notes("a [2J.glb: ", "1 of 2 models were not added").omits("\x1b")
 }
 
+func TestModelsAreListedByTheirLabels(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	chair, lamp := s.add(sample.Probe(), "--label range:spring --pin"), s.add(sample.Knot(8), "--label range:autumn")
+	s.add(sample.Probe(), "--label kind:chair")
+	s.run(0, "models --label range:spring").prints("SHA256 SIZE KEPT", chair, "pinned kind:chair range:spring").omits(lamp)
+	s.run(0, "models --limit 1").notes("--limit 0")
+	s.run(0, "models show "+strings.ToUpper(lamp)).prints(lamp, "kept until", "labels range:autumn", "image "+s.URL+"/v1/models/"+lamp)
+	for flags, want := range map[string]int{"": 2, "--limit 1": 1, "--label range:autumn --label kind:chair": 0, "--tenant shop": 0} {
+		if got := lines[api.Model](s.run(0, "models --json "+flags)); len(got) != want {
+			t.Errorf("%q lists %d models, want %d", flags, len(got), want)
+		}
+	}
+}
+
 func TestPinningAndUnpinningAreNotMixedUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -68,6 +85,54 @@ func TestPinningAndUnpinningAreNotMixedUp(t *testing.T) {
 	s.run(0, "models show "+chair).prints("kept pinned")
 	s.run(0, "models unpin "+chair).prints(chair + " unpinned, and kept until")
 	s.run(0, "models show "+chair).prints("kept until")
+}
+
+func TestDeletingTakesOnlyTheModelsThatAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.worker.EndAs("", nil)
+	chair, lamp := s.add(sample.Probe(), "--pin"), s.add(sample.Knot(8), "--label range:spring")
+	vase := s.add(sample.Vase(8), "--label range:autumn")
+	s.add(sample.Knot(8), "--label range:spring --tenant shop")
+	job := s.submit()
+
+	s.run(1, "models delete "+unknownHash+" "+chair).prints("1 models deleted, 1 jobs cancelled").notes("1 of 2 models were not deleted")
+	s.awaitState(job, api.Cancelled)
+	s.run(1, "models delete "+chair).notes("not_found").omits("models deleted")
+	s.run(0, "models delete --label range:spring").prints("1 models deleted, 0 jobs cancelled")
+	if left := lines[api.Model](s.run(0, "models --json")); len(left) != 1 || left[0].SHA256 != vase {
+		t.Errorf("what is left is %+v", left)
+	}
+	s.run(0, "models show --tenant shop "+lamp)
+}
+
+func TestJobsAreListedByTheirModel(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	wanted := s.submit()
+	other, err := s.Submit(t.Context(), bytes.NewReader(sample.Knot(8)), nil)
+	check(t, err)
+	s.run(0, "jobs --model "+hashOf(sample.Probe())).prints(wanted).omits(other.ID)
+}
+
+func TestAModelAtAURLIsAddedWithoutShowingItsSignature(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"1"`)
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(sample.Probe()))
+	}))
+	defer origin.Close()
+	link := origin.URL + "/chair.glb"
+	s.run(exit.Forbidden, "models add "+link+"?X-Amz-Signature=secret").notes("sources").omits("secret")
+	_, err := s.ApplyPolicy(t.Context(), fmt.Appendf(nil, "tenants: {default: {sources: [%q]}}", origin.URL+"/"), client.Latest)
+	check(t, err)
+	first := s.run(0, "models add "+link+"?X-Amz-Signature=secret").prints(link)
+	first.omits("secret")
+	if again := s.run(0, "models add "+link+"?X-Amz-Signature=renewed"); again.out.String() != first.out.String() {
+		t.Errorf("renewing the link changed\n%sto\n%s", &first.out, &again.out)
+	}
+	s.run(0, "models").prints(link).omits("renewed")
 }
 
 func TestAModelsLabelsAndSourceCannotSteerTheTerminal(t *testing.T) {
