@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// mostSuspects keeps a Collector at about 12 MiB. More unwanted blobs than that take more sweeps.
+	// mostSuspects keeps a Collector at about 6 MiB. More unwanted blobs than that take more sweeps.
 	mostSuspects = 200_000
 	// restFactor is how much longer a sweep rests than it works, so that it takes a fifth of one core.
 	restFactor = 4
