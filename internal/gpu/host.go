@@ -3,16 +3,21 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/prometheus/procfs"
 
 	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/proc"
 )
 
 // Host reads the machine's RAM and CPUs. It is not safe for concurrent use.
 type Host struct {
 	fs procfs.FS
+	// dir is where fs is mounted.
+	dir string
 	// Name is the model of its processors.
 	Name string
 	// RAM is the machine's memory, or its cgroup's limit if that is lower.
@@ -32,7 +37,7 @@ func OpenHost() (*Host, error) {
 	if err != nil || memory.MemTotalBytes == nil {
 		return nil, errors.Join(errors.New("cannot read the machine's memory"), err)
 	}
-	h := &Host{fs: fs, Name: "CPU", RAM: domain.Bytes(*memory.MemTotalBytes)}
+	h := &Host{fs: fs, dir: procfs.DefaultMountPoint, Name: "CPU", RAM: domain.Bytes(*memory.MemTotalBytes)}
 	if limit, err := memlimit.FromCgroup(); err == nil && limit < *memory.MemTotalBytes {
 		h.RAM = domain.Bytes(limit)
 	}
@@ -42,13 +47,16 @@ func OpenHost() (*Host, error) {
 	return h, nil
 }
 
-// Available returns the RAM that can be taken without swapping.
+// Available returns the RAM that can be taken without swapping. It is read
+// for every job, so it parses one line and not all fifty.
 func (h *Host) Available() (domain.Bytes, error) {
-	memory, err := h.fs.Meminfo()
-	if err != nil || memory.MemAvailableBytes == nil {
-		return 0, errors.Join(errors.New("cannot read the available memory"), err)
+	_, rest, _ := strings.Cut(proc.Peek(h.dir+"/meminfo"), "MemAvailable:")
+	figure, _, _ := strings.Cut(rest, "kB")
+	kibibytes, err := strconv.ParseInt(strings.TrimSpace(figure), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("cannot read MemAvailable in %s/meminfo", h.dir)
 	}
-	return domain.Bytes(*memory.MemAvailableBytes), nil
+	return domain.Bytes(kibibytes) * domain.KiB, nil
 }
 
 // Utilization returns the share of the CPUs' time that was used lately.

@@ -16,7 +16,7 @@ func fakeHost(t *testing.T) (*Host, func(name, text string)) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Host{fs: fs}, func(name, text string) {
+	return &Host{fs: fs, dir: dir}, func(name, text string) {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}

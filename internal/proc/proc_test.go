@@ -197,7 +197,7 @@ func TestALongFileOfProcIsReadWhole(t *testing.T) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := peek(path); got != text {
+	if got := Peek(path); got != text {
 		t.Errorf("got %d of %d bytes", len(got), len(text))
 	}
 }

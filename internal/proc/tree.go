@@ -20,7 +20,7 @@ func Tree(pid int) []int {
 		tasks := fmt.Sprintf("/proc/%d/task/", tree[i])
 		threads, _ := os.ReadDir(tasks)
 		for _, thread := range threads {
-			for field := range strings.FieldsSeq(peek(tasks + thread.Name() + "/children")) {
+			for field := range strings.FieldsSeq(Peek(tasks + thread.Name() + "/children")) {
 				if child, err := strconv.Atoi(field); err == nil {
 					tree = append(tree, child)
 				}
@@ -44,15 +44,15 @@ func Parent(pid int) int {
 func RSS(pids ...int) (total domain.Bytes) {
 	for _, pid := range pids {
 		var size, pages int
-		_, _ = fmt.Sscan(peek(fmt.Sprintf("/proc/%d/statm", pid)), &size, &pages) // it has gone
+		_, _ = fmt.Sscan(Peek(fmt.Sprintf("/proc/%d/statm", pid)), &size, &pages) // it has gone
 		total += domain.Bytes(pages * os.Getpagesize())
 	}
 	return total
 }
 
-// peek reads a short file of /proc, with a third of os.ReadFile's system calls.
-// A busy worker reads thousands a second.
-func peek(path string) string {
+// Peek reads a short file of /proc, with a third of os.ReadFile's system calls.
+// One that cannot be read is empty.
+func Peek(path string) string {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return ""

@@ -85,9 +85,12 @@ func (p *Process) PID() int { return p.child.PID() }
 // Stop ends the renderer.
 func (p *Process) Stop() { p.child.Stop() }
 
+// Exited reports whether the renderer has ended.
+func (p *Process) Exited() bool { return p.child.Exited() }
+
 // Reusable reports whether the renderer is fit for another job.
 func (p *Process) Reusable() bool {
-	return !p.spent && !p.child.Exited() && p.jobs < lifetime && proc.RSS(p.PID()) < leak
+	return !p.spent && !p.Exited() && p.jobs < lifetime && proc.RSS(p.PID()) < leak
 }
 
 // Lost reports whether the renderer has found that a GPU reset lost its context, whoever caused that.

@@ -124,6 +124,7 @@ func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error)
 	deliver := func(job *render.Job) error { return t.deliver(ctx, job) }
 	a.result, err = a.draw(ctx, a.Views, reuse, deliver)
 	if err != nil && ctx.Err() == nil && models.madeRoom(err, began) {
+		a.returnRenderer()
 		a.result, err = a.draw(ctx, a.Views, fetch, deliver)
 	}
 	if err != nil {

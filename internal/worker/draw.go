@@ -68,7 +68,7 @@ func (a *attempt) borrowRenderer(ctx context.Context) error {
 	}
 	warm := a.renderer != nil && d.pool.current(a.renderer)
 	d.mu.Unlock()
-	if warm && a.renderer.Reusable() {
+	if warm && !a.renderer.Exited() { // the rest was checked when it was returned
 		return nil
 	}
 	a.returnRenderer()

@@ -5,9 +5,17 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/gpu"
+)
+
+const (
+	// availableFor lets the report that ends a job use the figure that the job's last reading has just taken.
+	availableFor = 2 * time.Millisecond
+	// utilizationFor is about the shortest stretch that says anything, since the kernel counts in hundredths of a second.
+	utilizationFor = 100 * time.Millisecond
 )
 
 // machine shares the host's RAM among the jobs on all devices.
@@ -24,6 +32,10 @@ type machine struct {
 	host *gpu.Host
 	// jobs has the RAM that each admitted attempt was last seen to have.
 	jobs map[*attempt]domain.Bytes
+	// These are the host's latest figures, and when they were read.
+	available                  domain.Bytes
+	utilization                float64
+	availableAt, utilizationAt time.Time
 }
 
 // openMachine takes a budget; with 0, a quarter of the RAM is left to the system and the worker itself.
@@ -96,8 +108,16 @@ func (m *machine) freeLocked() domain.Bytes {
 	for _, measured := range m.jobs {
 		free -= measured
 	}
-	available, _ := m.host.Available() // what cannot be read promises nothing
-	return max(min(free, available), 0)
+	if time.Since(m.availableAt) > availableFor {
+		_ = m.readAvailableLocked() // what cannot be read promises nothing
+	}
+	return max(min(free, m.available), 0)
+}
+
+func (m *machine) readAvailableLocked() (err error) {
+	m.availableAt = time.Now()
+	m.available, err = m.host.Available()
+	return err
 }
 
 // standIn gives a reading the RAM budget as its memory, of which renderers have
@@ -105,11 +125,22 @@ func (m *machine) freeLocked() domain.Bytes {
 func (m *machine) standIn(r *gpu.Reading, used domain.Bytes, cpus bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	available, err := m.host.Available()
-	r.Total = m.budget
-	r.Free = max(min(m.budget-used, available), 0)
-	if cpus && err == nil {
-		r.Utilization, err = m.host.Utilization()
+	if err := m.readAvailableLocked(); err != nil {
+		return err
 	}
-	return err
+	r.Total = m.budget
+	r.Free = max(min(m.budget-used, m.available), 0)
+	if !cpus {
+		return nil
+	}
+	if time.Since(m.utilizationAt) > utilizationFor {
+		utilization, err := m.host.Utilization()
+		if err != nil {
+			return err
+		}
+		m.utilization = utilization
+		m.utilizationAt = time.Now()
+	}
+	r.Utilization = m.utilization
+	return nil
 }

@@ -24,6 +24,8 @@ type renderer struct {
 	user *user
 	// memory is what it had of the device when that was last seen.
 	memory domain.Bytes
+	// weighed says that the last figure for its RAM may stand. The watcher's turn and the end of a job clear it.
+	weighed bool
 	// mostAllocated is what its largest job allocated, by its own count. A job
 	// that fails may leave that miscounted.
 	mostAllocated domain.Bytes
@@ -84,7 +86,15 @@ func (p *pool) take(priority domain.Priority) *renderer {
 
 func (p *pool) put(r *renderer) {
 	r.idleSince = time.Now()
+	r.weighed = false
 	p.idle = append(p.idle, r)
+}
+
+// doubtRAM has every renderer weighed afresh.
+func (p *pool) doubtRAM() {
+	for _, r := range p.all {
+		r.weighed = false
+	}
 }
 
 // current reports whether a renderer is younger than the last known reset.

@@ -167,3 +167,29 @@ func TestWhatAWarmRendererKeepsIsNotPresumedToBeAnotherJobs(t *testing.T) {
 func bareGPU() *device {
 	return newDevice(&workshop{}, domain.Device{Kind: domain.GPU}, render.Spec{Renderer: domain.RendererCPU, GPU: "g"})
 }
+
+func TestAJobsReadingWeighsOnlyTheRendererThatWasReturned(t *testing.T) {
+	d := newDevice(&workshop{}, domain.Device{}, render.Spec{})
+	for range 2 {
+		p, err := render.Start(render.Spec{Renderer: domain.RendererCPU}, domain.Interactive, nil)
+		must(t, err)
+		defer p.Stop()
+		_, err = p.Render(t.Context(), nil)
+		must(t, err)
+		r := &renderer{Process: p}
+		d.pool.add(r)
+		d.pool.put(r)
+	}
+	resting, returned := d.pool.idle[0].PID(), d.pool.idle[1].PID()
+	const stale = 1 // no process is so small
+	d.weighRenderers()
+	d.reader.ram = map[int]domain.Bytes{resting: stale, returned: stale}
+	d.pool.put(d.pool.take(domain.Interactive))
+	if ram := d.weighRenderers(); ram[resting] != stale || ram[returned] <= stale {
+		t.Errorf("after a job, the resting one has %v and the returned one %v", ram[resting], ram[returned])
+	}
+	d.pool.doubtRAM()
+	if ram := d.weighRenderers(); ram[resting] <= stale {
+		t.Errorf("at the watcher's turn, the resting one has %v", ram[resting])
+	}
+}

@@ -35,6 +35,8 @@ type reader struct {
 	listCost time.Duration
 	// lineage has the last list's processes, so that each is looked up once.
 	lineage map[int]lineage
+	// ram is the last measurement's that had any.
+	ram map[int]domain.Bytes
 
 	askedShares, weighed, lostUntil time.Time
 }

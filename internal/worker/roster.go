@@ -51,6 +51,7 @@ func signal(c chan struct{}) {
 func (r *roster) obey(ctx context.Context, o *domain.Orders, stores *stores) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	wasIdle := len(r.running)+len(r.ended) == 0
 	for _, name := range o.Drop {
 		if a := r.running[name]; a != nil {
 			a.cancel(interrupted("it was withdrawn"))
@@ -65,6 +66,7 @@ func (r *roster) obey(ctx context.Context, o *domain.Orders, stores *stores) {
 		d := r.fleet.find(assigned.Device)
 		if d == nil || r.draining {
 			r.ended[name] = domain.Outcome{Attempt: name, Verdict: domain.Declined}
+			signal(r.news)
 			continue
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -81,7 +83,7 @@ func (r *roster) obey(ctx context.Context, o *domain.Orders, stores *stores) {
 			r.end(a, a.run(ctx))
 		})
 	}
-	if len(o.Start) > 0 {
+	if wasIdle && len(o.Start) > 0 { // a busy worker's next report is soon enough to show a start
 		signal(r.news)
 	}
 }

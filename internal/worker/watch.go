@@ -85,6 +85,7 @@ func (d *device) sample(ctx context.Context) error {
 	}
 	busy := len(d.status.census.users) > resting || d.pool.grewSince(d.reader.listBegan)
 	used := d.status.Used()
+	d.pool.doubtRAM()
 	d.mu.Unlock()
 	return d.read(ctx, d.reader.due(time.Now(), busy, used, int(d.shop.machine.devices.Load())))
 }
@@ -165,33 +166,48 @@ func (d *device) measure(ctx context.Context, extras gpu.Extras) (m measurement,
 		return m, nil
 	}
 	d.reader.weighed = time.Now()
-	m.ram = map[int]domain.Bytes{}
-	var ours domain.Bytes
-	for pid, forks := range d.children() {
-		m.ram[pid] = proc.RSS(pid)
-		if forks {
-			m.ram[pid] += proc.RSS(proc.Tree(pid)[1:]...)
-		}
-		ours += m.ram[pid]
-	}
+	m.ram = d.weighRenderers()
 	if inRAM {
+		var ours domain.Bytes
+		for _, ram := range m.ram {
+			ours += ram
+		}
 		err = d.shop.machine.standIn(&m.Reading, ours, !d.onGPU())
 	}
 	return m, err
 }
 
-// children returns the renderers on a device, and whether each may have children of its own.
-func (d *device) children() map[int]bool {
+// weighRenderers returns the RAM of each renderer with what it runs, by its pid. It reads /proc
+// only for those whose figure is in doubt, so a job's reading does not pay for the jobs beside it.
+func (d *device) weighRenderers() map[int]domain.Bytes {
+	ram := map[int]domain.Bytes{}
+	// forks has those to weigh, and whether each may have children of its own.
+	forks := map[int]bool{}
+	note := func(r *renderer, mayFork bool) {
+		if last, known := d.reader.ram[r.PID()]; known && r.weighed {
+			ram[r.PID()] = last
+		} else {
+			forks[r.PID()] = mayFork
+		}
+		r.weighed = true
+	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	pids := map[int]bool{}
 	for _, a := range d.admitted {
 		if a.renderer != nil {
-			pids[a.renderer.PID()] = d.runsCommands() && a.drawing
+			note(a.renderer, d.runsCommands() && a.drawing)
 		}
 	}
 	for _, r := range d.pool.idle {
-		pids[r.PID()] = false
+		note(r, false)
 	}
-	return pids
+	d.mu.Unlock()
+
+	for pid, mayFork := range forks {
+		ram[pid] = proc.RSS(pid)
+		if mayFork {
+			ram[pid] += proc.RSS(proc.Tree(pid)[1:]...)
+		}
+	}
+	d.reader.ram = ram
+	return ram
 }

@@ -128,9 +128,15 @@ func (c Command) Run(job *Job) (peak domain.Bytes, err error) {
 }
 
 func (c Command) fill(job *Job) ([]string, error) {
-	options, err := job.writeOptions()
+	text, err := job.optionsText()
 	if err != nil {
 		return nil, err
+	}
+	options := filepath.Join(job.Dir, "options.json")
+	if slices.ContainsFunc(c, func(word string) bool { return strings.Contains(word, "{options}") }) {
+		if err := os.WriteFile(options, text, 0o600); err != nil {
+			return nil, err
+		}
 	}
 	values := strings.NewReplacer("{input}", job.Input, "{output}", job.Output, "{options}", options, "{gpu_uuid}", job.GPU,
 		"{width}", strconv.Itoa(job.Picture.Width), "{height}", strconv.Itoa(job.Picture.Height))
@@ -150,12 +156,12 @@ func Prepare(model *gltf.Model, path, dir string) (string, error) {
 	return input, os.Rename(path, input)
 }
 
-func (job *Job) writeOptions() (string, error) {
+func (job *Job) optionsText() ([]byte, error) {
 	options := optionsFile{Options: job.Options}
 	if job.Picture.Camera != "" {
 		camera, world, err := job.Model.FindCamera(job.Picture.Camera)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		options.Pose = &cameraPose{Axes: world}
 		if camera.Perspective != nil && camera.Perspective.YFov > 0 {
@@ -166,8 +172,7 @@ func (job *Job) writeOptions() (string, error) {
 	}
 	text, err := json.Marshal(options)
 	if err != nil {
-		return "", domain.Because(api.CodeInvalidModel, "the camera's transform is not finite")
+		return nil, domain.Because(api.CodeInvalidModel, "the camera's transform is not finite")
 	}
-	path := filepath.Join(job.Dir, "options.json")
-	return path, os.WriteFile(path, text, 0o600)
+	return text, nil
 }
