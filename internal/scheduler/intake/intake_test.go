@@ -98,14 +98,34 @@ func TestARefusedUploadGivesEverythingBack(t *testing.T) {
 	}
 }
 
+func TestAModelIsWholeOnEitherSideOfTheMoveToDisk(t *testing.T) {
+	in := testIntake(t)
+	for _, size := range []int{heldInMemory, heldInMemory + 1, 3 * heldInMemory} {
+		want := bytes.Repeat([]byte("0123456"), size)[:size]
+		f, err := in.spool(copyFrom(iotest.OneByteReader(bytes.NewReader(want))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := iotest.TestReader(io.NewSectionReader(f, 0, f.Size()), want); err != nil {
+			t.Errorf("%d bytes: %.200v", size, err)
+		}
+		if onDisk := f.onDisk != nil; onDisk != (size > heldInMemory) {
+			t.Errorf("%d bytes: on disk is %v", size, onDisk)
+		}
+		Model{File: f}.Close()
+		wantIdle(t, in)
+	}
+}
+
 func TestAPanicWhileSpoolingOrProfilingClosesTheFile(t *testing.T) {
 	in := testIntake(t)
-	body := io.MultiReader(bytes.NewReader(quad().GLB()), readerFunc(func([]byte) (int, error) { panic("on a read") }))
+	large := append(quad().GLB(), make([]byte, 2*heldInMemory)...)
+	body := io.MultiReader(bytes.NewReader(large), readerFunc(func([]byte) (int, error) { panic("on a read") }))
 	broken := &Intake{config: in.config} // it has no pools
 	for _, receive := range []func() (Model, error){
 		func() (Model, error) { return in.Receive(t.Context(), "acme", body, -1, nil) },
 		func() (Model, error) {
-			return broken.Receive(t.Context(), "acme", bytes.NewReader(quad().GLB()), -1, nil)
+			return broken.Receive(t.Context(), "acme", bytes.NewReader(large), -1, nil)
 		},
 	} {
 		wantRefusal(t, fault.Contain(slog.New(slog.DiscardHandler), func() error {
@@ -174,7 +194,7 @@ func TestNewWorkStopsAtTheReserveAndAcceptedWorkAtHalfOfIt(t *testing.T) {
 func TestAFaultOfOurDiskIsNotBlamedOnTheCaller(t *testing.T) {
 	in := testIntake(t)
 	in.config.Disk.Dir += "/missing"
-	if _, err := in.Receive(t.Context(), "acme", bytes.NewReader(quad().GLB()), -1, nil); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := in.Receive(t.Context(), "acme", bytes.NewReader(make([]byte, 2*heldInMemory)), -1, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,9 +15,16 @@ import (
 	"github.com/rendergate/rendergate/internal/model/gltf"
 )
 
+// heldInMemory is the largest model that gets no file on the disk, since making and deleting one
+// costs more than profiling such a model. It is the size of the buffer that each upload has anyway.
+const heldInMemory = 32 << 10
+
 // File is a spooled model. Closing it deletes it.
 type File struct {
-	*os.File
+	dir string
+	// held has its bytes until they outgrow heldInMemory, and onDisk from then on.
+	held   []byte
+	onDisk *os.File
 	size   int64
 	sha256 string
 }
@@ -24,12 +32,45 @@ type File struct {
 // Size returns its length in bytes.
 func (f *File) Size() int64 { return f.size }
 
+// ReadAt implements io.ReaderAt.
+func (f *File) ReadAt(p []byte, offset int64) (int, error) {
+	if f.onDisk != nil {
+		return f.onDisk.ReadAt(p, offset)
+	}
+	return bytes.NewReader(f.held).ReadAt(p, offset)
+}
+
+// Write appends. Only the intake may call it.
+func (f *File) Write(p []byte) (n int, err error) {
+	f.size += int64(len(p))
+	if f.size <= heldInMemory {
+		f.held = append(f.held, p...)
+		return len(p), nil
+	}
+	if f.onDisk == nil {
+		f.onDisk, err = gltf.TempFile(f.dir)
+		if err != nil {
+			return 0, err
+		}
+		if _, err := f.onDisk.Write(f.held); err != nil {
+			return 0, err
+		}
+		f.held = nil
+	}
+	return f.onDisk.Write(p)
+}
+
+// Close implements io.Closer.
+func (f *File) Close() error {
+	if f.onDisk == nil {
+		return nil
+	}
+	return f.onDisk.Close()
+}
+
 // spool writes a file with fill.
 func (in *Intake) spool(fill func(io.Writer) error) (*File, error) {
-	f, err := gltf.TempFile(in.config.Disk.Dir)
-	if err != nil {
-		return nil, err
-	}
+	f := &File{dir: in.config.Disk.Dir}
 	filled := false
 	defer func() {
 		if !filled {
@@ -37,13 +78,12 @@ func (in *Intake) spool(fill func(io.Writer) error) (*File, error) {
 		}
 	}()
 	sum := sha256.New()
-	err = fill(io.MultiWriter(f, sum))
-	size, seekErr := f.Seek(0, io.SeekCurrent)
-	if err != nil || seekErr != nil {
-		return nil, errors.Join(err, seekErr)
+	if err := fill(io.MultiWriter(f, sum)); err != nil {
+		return nil, err
 	}
 	filled = true
-	return &File{f, size, hex.EncodeToString(sum.Sum(nil))}, nil
+	f.sha256 = hex.EncodeToString(sum.Sum(nil))
+	return f, nil
 }
 
 func copyFrom(r io.Reader) func(io.Writer) error {
