@@ -71,7 +71,7 @@ func (q *Records) consume(ctx context.Context, apply func(Record)) error {
 		if err != nil || meta.Sequence.Consumer != delivered {
 			return errors.Join(errors.New("a record was lost on the way"), err)
 		}
-		switch r, err := decode(m.Data(), meta.Sequence.Stream); {
+		switch r, err := q.echoes.decode(m.Subject(), m.Data(), meta.Sequence.Stream); {
 		case err == nil:
 			apply(r)
 		case errors.Is(err, ErrNewer):

@@ -80,6 +80,7 @@ type Records struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	log    *slog.Logger
+	echoes echoes
 	// followed is the sequence of the last record that Follow has given.
 	followed atomic.Uint64
 }
@@ -131,6 +132,7 @@ func (q *Records) write(ctx context.Context, subject string, mine Record, keep t
 	if err != nil {
 		return Record{}, err
 	}
+	q.echoes.expect(subject, mine, data)
 	options := []jetstream.PublishOpt{jetstream.WithExpectLastSequencePerSubject(mine.revision)}
 	if keep > 0 {
 		options = append(options, jetstream.WithMsgTTL(max(keep, time.Second)))
