@@ -47,11 +47,14 @@ func nearest(all []precedent, f *Features) []*precedent {
 	target := shapeOf(f)
 	best := make([]*precedent, 0, similarJobs+1)
 	distances := make([]float64, 0, similarJobs+1)
-	for i := range all {
+	for i := range slices.Backward(all) {
 		d := target.distance(&all[i].shape)
-		at, _ := slices.BinarySearch(distances, d)
-		if at == similarJobs {
+		if len(best) == similarJobs && d >= distances[similarJobs-1] {
 			continue
+		}
+		at := len(best)
+		for at > 0 && distances[at-1] > d {
+			at--
 		}
 		best = slices.Insert(best, at, &all[i])
 		distances = slices.Insert(distances, at, d)
