@@ -211,11 +211,11 @@ func rowsOf(view *engine.Overview) int {
 }
 
 const (
-	// A snapshot is paid for with snapshotCost and rowCost for each row. They are
-	// about fifty times what it takes, so snapshots get a fiftieth of the lock's time.
-	snapshotCost, rowCost = 2 * time.Millisecond, 50 * time.Microsecond
-	// snapshotCredit lets a quiet scheduler show each change at once.
-	snapshotCredit = 100 * time.Millisecond
+	// A snapshot is paid for with snapshotCost and rowCost for each row. They are at least
+	// fifty times what it takes, so snapshots get at most a fiftieth of the lock's time.
+	snapshotCost, rowCost = 15 * time.Millisecond, 50 * time.Microsecond
+	// snapshotCredit lets a quiet scheduler show each of some sixty changes at once.
+	snapshotCredit = time.Second
 )
 
 // budget spaces one kind of snapshot.

@@ -21,7 +21,7 @@ const (
 	// tick is the longest between two steps, which the engine asks to be a tenth of a second.
 	tick = 100 * time.Millisecond
 	// catchUpTick takes its place while a snapshot is owed, so that readers are not left a whole tick behind.
-	catchUpTick = 5 * time.Millisecond
+	catchUpTick = 15 * time.Millisecond
 	// maxWrites bounds the proposals being stored at once, so that a mass of them,
 	// as when a backlog expires, leaves JetStream room for new jobs.
 	maxWrites = 64
