@@ -83,6 +83,11 @@ func TestTheDataOfEveryEarlierFormatOpensWhole(t *testing.T) {
 		check(t, err)
 		wantBall(t)(2, second.Data)
 		s.cli(0, "jobs --json --label sku:7", notes.Done, `"azimuth":215`)
+		done := decode[api.Job](t, s.request("GET", "/v1/jobs/"+notes.Done, nil, "Authorization", "Bearer "+s.Key).body)
+		hit := s.submit(nil, "model="+done.Model+"&azimuth=215&width=64&height=64") // with no worker, only the cache can answer
+		if !hit.Cached {
+			t.Errorf("%s: the cache does not have a picture that was stored: %+v", fixture, hit)
+		}
 		s.cli(0, "policy get 1", "876000h")
 		s.cli(0, "advise --scope cluster:default", "robust, from 2")
 		s.request("GET", "/v1/calibrations", nil, "Authorization", "Bearer "+s.Key).want(t, 200, `"knee":8`)

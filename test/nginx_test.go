@@ -50,12 +50,17 @@ func daemon(t testing.TB, address, program string, args ...string) {
 
 // nginx serves a location for each set of limit_req arguments, at /0, /1 and so on.
 func nginx(t testing.TB, rate string, limits ...string) string {
-	address, dir := freePorts(t, 1)[0], t.TempDir()
 	var zones, locations string
 	for i, limit := range limits {
 		zones += fmt.Sprintf("limit_req_zone $server_port zone=z%d:1m rate=%s;\n", i, rate)
 		locations += fmt.Sprintf("location /%d { limit_req zone=z%[1]d %s; empty_gif; }\n", i, limit)
 	}
+	return nginxServing(t, zones, locations)
+}
+
+// nginxServing takes directives for the http block, and for its one server.
+func nginxServing(t testing.TB, zones, locations string) string {
+	address, dir := freePorts(t, 1)[0], t.TempDir()
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		zones += kind + "_temp_path .;\n"
 	}
@@ -116,7 +121,27 @@ func TestLimitReqDecidesAsNginxDoes(t *testing.T) {
 
 var wrkRate = regexp.MustCompile(`Requests/sec:\s+(\S+)`)
 
-// BenchmarkDoor takes turns between the servers, and keeps each one's median.
+// medianRates takes five turns between some URLs, and returns each one's median of requests a second.
+func medianRates(b *testing.B, targets ...string) (medians []float64) {
+	rates := make([][]float64, len(targets))
+	for range 5 {
+		for i, target := range targets {
+			output, err := exec.Command("wrk", "-t1", "-c32", "-d2s", target).Output()
+			check(b, err)
+			if strings.Contains(string(output), "Socket errors") {
+				b.Fatalf("%s", output)
+			}
+			rate, err := strconv.ParseFloat(string(wrkRate.FindSubmatch(output)[1]), 64)
+			check(b, err)
+			rates[i] = append(rates[i], rate)
+		}
+	}
+	for _, turns := range rates {
+		medians = append(medians, slices.Sorted(slices.Values(turns))[2])
+	}
+	return medians
+}
+
 func BenchmarkDoor(b *testing.B) {
 	need(b, "wrk")
 	listener, err := net.Listen("tcp", anyPort)
@@ -132,24 +157,11 @@ func BenchmarkDoor(b *testing.B) {
 	model := decode[api.Model](b, empty.request("POST", "/v1/models", redBall().GLB()).want(b, 201).body)
 	empty.request("GET", model.ImageURL, nil).want(b, 203)
 	targets := []string{"http://" + listener.Addr().String(), nginx(b, "1r/m", "") + "/0", limited.http + "/v1/jobs", empty.http + model.ImageURL}
-	rates := make([][]float64, len(targets))
-	for range 5 {
-		for i, target := range targets {
-			output, err := exec.Command("wrk", "-t1", "-c32", "-d2s", target).Output()
-			check(b, err)
-			if strings.Contains(string(output), "Socket errors") {
-				b.Fatalf("%s", output)
-			}
-			rate, err := strconv.ParseFloat(string(wrkRate.FindSubmatch(output)[1]), 64)
-			check(b, err)
-			rates[i] = append(rates[i], rate)
-		}
-	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(rates[i]))[2] }
-	b.ReportMetric(median(0), "bare/s")
-	b.ReportMetric(median(1)/median(0), "nginx-of-bare")
-	atLeast(b, "refusals-of-bare", median(2)/median(0), 0.8)
-	atLeast(b, "placeholders-of-bare", median(3)/median(0), 0.3)
+	rates := medianRates(b, targets...)
+	b.ReportMetric(rates[0], "bare/s")
+	b.ReportMetric(rates[1]/rates[0], "nginx-of-bare")
+	atLeast(b, "refusals-of-bare", rates[2]/rates[0], 0.8)
+	atLeast(b, "placeholders-of-bare", rates[3]/rates[0], 0.3)
 }
 
 // BenchmarkBreakAndMend times the first placeholder from the break itself, so with the three failures that reach the threshold.
