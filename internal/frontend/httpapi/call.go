@@ -76,16 +76,24 @@ func (c *call) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// paceStep is the most that is sent at once, so that a download limit keeps an even
-// pace. A shorter answer fits the socket's buffer, so it cannot stall and needs no deadline.
-const paceStep = 16 << 10
+const (
+	// paceStep is the most that is sent at once under a download limit, so that it keeps an even
+	// pace. A shorter answer fits the socket's buffer, so it cannot stall and needs no deadline.
+	paceStep = 16 << 10
+	// freeStep takes its place otherwise. Each step is a system call, and must go within the stall timeout.
+	freeStep = 64 << 10
+)
 
 func (c *call) Write(p []byte) (sent int, err error) {
-	for step := range slices.Chunk(p, paceStep) {
+	size := freeStep
+	if c.policy.Paced {
+		size = paceStep
+	}
+	for step := range slices.Chunk(p, size) {
 		if why := c.pass.Pace(c.r.Context(), len(step)); why != nil {
 			return sent, why
 		}
-		c.timed = c.timed || len(step) == paceStep
+		c.timed = c.timed || len(step) >= paceStep
 		if c.timed {
 			_ = c.conn().SetWriteDeadline(time.Now().Add(c.policy.Edge.StallTimeout))
 		}
