@@ -38,6 +38,7 @@ func TestChaosOfAFullDisk(t *testing.T) {
 		done := s.awaitState(jobs[first], api.Done)
 
 		empty, filled := disk.Fill(), time.Now()
+		s.tearAWrite()
 		s.wantOutage(done)
 		time.Sleep(3*time.Second - time.Since(filled))
 		waiting := s.cluster().Queued + s.cluster().Running
@@ -45,8 +46,7 @@ func TestChaosOfAFullDisk(t *testing.T) {
 
 		eventually(t, "it is ready again", func() bool { return s.request("GET", "/readyz", nil).status == 200 })
 		reruns := s.auditPictures(jobs)
-		t.Logf("%d jobs audited, of which %d waited for room; %d attempts were repeats, and NATS has been restarted %d times",
-			len(jobs), waiting, reruns, strings.Count(s.output(), "restarting the embedded NATS server"))
+		t.Logf("%d jobs audited, of which %d waited for room; %d attempts were repeats", len(jobs), waiting, reruns)
 	}
 	s.awaitDevices(2)
 	s.awaitState(s.submit(swatch(len(jobs)), "width=16&height=16"), api.Done)
@@ -55,6 +55,18 @@ func TestChaosOfAFullDisk(t *testing.T) {
 			t.Errorf("an attempt ended as %s", verdict)
 		}
 	}
+}
+
+// tearAWrite leaves the stream of records stuck. The scheduler looks at the disk before
+// each write, so one of its own does that only if the disk fills in that very moment.
+func (s *system) tearAWrite() {
+	failures := func() int { return strings.Count(s.output(), "critical write error") }
+	nc, before := s.connect(), failures()
+	defer nc.Close()
+	eventually(s.t, "a write has failed", func() bool {
+		check(s.t, nc.Publish("rendergate.internal.record.probe", fmt.Appendf(nil, `{"format":1}%*s`, 256<<10, "")))
+		return failures() > before
+	})
 }
 
 // wantOutage checks what callers see while the disk is full.
