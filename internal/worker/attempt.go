@@ -123,9 +123,11 @@ func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error)
 	reuse := func(path string) error { return models.get(ctx, &a.Assignment, path, fetch) }
 	deliver := func(job *render.Job) error { return t.deliver(ctx, job) }
 	a.result, err = a.draw(ctx, a.Views, reuse, deliver)
-	if err != nil && ctx.Err() == nil && models.madeRoom(err, began) {
-		a.returnRenderer()
-		a.result, err = a.draw(ctx, a.Views, fetch, deliver)
+	if errors.Is(err, errScratchFull) && ctx.Err() == nil {
+		if madeRoom := models.giveWay(); madeRoom.After(began) { // perhaps for a job beside this one
+			a.returnRenderer()
+			a.result, err = a.draw(ctx, a.Views, fetch, deliver)
+		}
 	}
 	if err != nil {
 		return out, err

@@ -2,14 +2,11 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rendergate/rendergate/internal/domain"
@@ -62,13 +59,8 @@ type keptModel struct {
 	removed bool
 }
 
-func newModelCache(dir string, budget domain.Bytes) *modelCache {
-	diskFree := func() domain.Bytes {
-		var disk syscall.Statfs_t
-		_ = syscall.Statfs(dir, &disk) // what cannot be read promises nothing
-		return domain.Bytes(disk.Bavail) * domain.Bytes(disk.Bsize)
-	}
-	return &modelCache{dir: dir, budget: budget, diskFree: diskFree}
+func newModelCache(on *scratch, budget domain.Bytes) *modelCache {
+	return &modelCache{dir: on.dir, budget: budget, diskFree: on.free}
 }
 
 // modelKey names a job's model. A source's key has its signature and the tenant's
@@ -227,20 +219,4 @@ func (c *modelCache) giveWay() time.Time {
 	}
 	c.removeLocked(func(*keptModel) bool { return true })
 	return c.gaveWay
-}
-
-// noRoom matches how Go and C word a full disk. A renderer's error reaches us only as text.
-var noRoom = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`)
-
-// madeRoom empties the cache if a job may have failed for a full disk. It reports
-// whether room has been made since the job began, so that another try is worthwhile.
-func (c *modelCache) madeRoom(failure error, began time.Time) bool {
-	text := failure.Error()
-	if why, ok := errors.AsType[*domain.Reason](failure); ok {
-		text += why.Output
-	}
-	if !noRoom.MatchString(text) && c.diskFree() >= leftFree {
-		return false
-	}
-	return c.giveWay().After(began)
 }

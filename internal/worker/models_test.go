@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,7 +28,7 @@ type shelf struct {
 }
 
 func newShelf(t *testing.T) *shelf {
-	s := &shelf{modelCache: newModelCache(t.TempDir(), 4*mib), t: t}
+	s := &shelf{modelCache: newModelCache(&scratch{dir: t.TempDir()}, 4*mib), t: t}
 	s.room.Store(int64(100 * gib))
 	s.diskFree = func() domain.Bytes { return domain.Bytes(s.room.Load()) }
 	t.Cleanup(func() { s.giveWay() })
@@ -204,23 +203,17 @@ func TestTheCacheLeavesACrowdedDisk(t *testing.T) {
 	})
 }
 
-func TestEveryJobThatMetAFullDiskMayTryAgainButNoOther(t *testing.T) {
+func TestEveryJobThatMetAFullDiskLearnsThatRoomWasMade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, began := newShelf(t), time.Now()
+		s := newShelf(t)
 		s.wantFetches("A")
-		time.Sleep(time.Second)
-		if s.madeRoom(errors.New("the renderer crashed"), began) {
-			t.Error("a failure with room on the disk emptied the cache")
-		}
-		for _, full := range []error{syscall.ENOSPC, &domain.Reason{Output: "cp: No space left on device"}} {
-			if !s.madeRoom(full, began) {
-				t.Errorf("%#v is not tried again", full)
+		emptied := time.Now()
+		for range 2 {
+			if got := s.giveWay(); !got.Equal(emptied) {
+				t.Errorf("room was made at %v, not at %v", emptied, got)
 			}
-		}
-		s.wantOpenFiles(0)
-		time.Sleep(time.Second)
-		if s.madeRoom(syscall.ENOSPC, time.Now()) {
-			t.Error("a job is tried again although no room was made")
+			s.wantOpenFiles(0)
+			time.Sleep(time.Second)
 		}
 	})
 }

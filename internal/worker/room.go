@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"syscall"
 
@@ -17,12 +18,15 @@ const leastScratch = domain.MiB
 // errScratchFull says nothing about a model, nor about the rest of the cluster.
 const errScratchFull = interrupted("the disk with the worker's scratch folder is full")
 
-func (s *scratch) full() bool {
+func (s *scratch) full() bool { return s.free() < leastScratch }
+
+// free returns the room on the folder's disk.
+func (s *scratch) free() domain.Bytes {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(s.dir, &disk) != nil || disk.Blocks == 0 {
-		return false // then a write will have to tell
+		return math.MaxInt64 // then a write will have to tell
 	}
-	return domain.Bytes(disk.Bavail)*domain.Bytes(disk.Bsize) < leastScratch
+	return domain.Bytes(disk.Bavail) * domain.Bytes(disk.Bsize)
 }
 
 // explain puts a job's failure down to the disk, if that is full or the failure says

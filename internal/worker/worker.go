@@ -85,7 +85,7 @@ func New(ctx context.Context, config Config, dir string, log *slog.Logger) (*Wor
 		metrics: newMetrics(),
 		machine: machine,
 		scratch: scratch,
-		models:  newModelCache(scratch.dir, domain.Bytes(config.ModelCache)),
+		models:  newModelCache(scratch, domain.Bytes(config.ModelCache)),
 	}
 	fleet := &fleet{}
 	w := &Worker{
