@@ -138,7 +138,7 @@ func TestTheEdgeIsAskedAboutTheMeasuredModel(t *testing.T) {
 
 func TestAPanicAtTheEdgeGivesBackTheSpooledFileAndTheKey(t *testing.T) {
 	r, _ := withWorker(t, "")
-	request := keyed("k", r.request(model(1), ""))
+	request := keyed("k", r.request(append(model(1), make([]byte, 1<<20)...), "")) // a small model gets no file
 	request.Edge = edgeFunc(func(*domain.Profile) *domain.Reason { panic("at the edge") })
 	func() {
 		defer func() { _ = recover() }()
