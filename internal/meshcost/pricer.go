@@ -18,6 +18,8 @@ const (
 	blindStart = 16
 	// refitEvery spaces the fits, of a millisecond each, while nothing surprises.
 	refitEvery = 8
+	// Beside a job shorter than quickJob even that is dear, so such a job counts as quickShare of one.
+	quickJob, quickShare = 100 * time.Millisecond, 0.125
 	// memoryPad and timePad are about the noise in a measurement of a tiny job.
 	memoryPad = float64(64 * domain.MiB)
 	timePad   = float64(20 * time.Millisecond)
@@ -53,7 +55,8 @@ type Pricer struct {
 	peaks                  map[Features]domain.Bytes
 	vram, ram, work, alone regression
 	precedents             []precedent
-	unfitted               int
+	// unfitted counts the jobs since the last fit.
+	unfitted float64
 }
 
 // NewPricer returns a pricer that has learned from samples, which may be none.
@@ -127,7 +130,7 @@ func (p *Pricer) Learn(profile *domain.Profile, usage domain.Usage, views ...dom
 		p.samples = slices.Delete(p.samples, p.spare(), p.spare()+1)
 	}
 	p.samples = append(p.samples, Sample{Describe(profile, views...), Prior(p.class, profile, views...), usage})
-	return p.refitIfDue(surprise)
+	return p.refitIfDue(usage.Wall, surprise)
 }
 
 // LearnPeak takes the memory of a job that Learn was given without it, and reports whether prices changed.
@@ -136,14 +139,18 @@ func (p *Pricer) LearnPeak(profile *domain.Profile, peak domain.Bytes, views ...
 	for i, s := range slices.Backward(p.samples) {
 		if s.Features == f && s.Usage.VRAM == 0 {
 			p.samples[i].Usage.VRAM = peak
-			return p.refitIfDue(peak > p.Price(profile, views...).Cost.VRAM)
+			return p.refitIfDue(s.Usage.Wall, peak > p.Price(profile, views...).Cost.VRAM)
 		}
 	}
 	return false
 }
 
-func (p *Pricer) refitIfDue(surprise bool) bool {
-	p.unfitted++
+func (p *Pricer) refitIfDue(took time.Duration, surprise bool) bool {
+	if took > 0 && took < quickJob {
+		p.unfitted += quickShare
+	} else {
+		p.unfitted++
+	}
 	due := surprise || len(p.samples) < window/2 || p.unfitted >= refitEvery
 	if due {
 		p.refit()

@@ -161,3 +161,27 @@ func TestAGuessThatSharedDataIsCopiedRefusesNothing(t *testing.T) {
 		t.Errorf("%+v", e)
 	}
 }
+
+func TestQuickJobsAreFittedLessOftenButASurpriseAtOnce(t *testing.T) {
+	for wall, want := range map[time.Duration]int{time.Second: 16, 10 * time.Millisecond: 2} {
+		p, profile := NewPricer(Class{Renderer: domain.RendererExec, Kind: domain.GPU}, nil), &domain.Profile{}
+		learn := func(memory domain.Bytes) bool {
+			return p.Learn(profile, domain.Usage{VRAM: memory, Wall: wall, Solo: wall}, domain.DefaultPicture())
+		}
+		for range window {
+			learn(100 * domain.MiB)
+		}
+		fits := 0
+		for range window {
+			if learn(100 * domain.MiB) {
+				fits++
+			}
+		}
+		if fits != want {
+			t.Errorf("%d jobs of %v made %d fits, want %d", window, wall, fits, want)
+		}
+		if !learn(10 * domain.GiB) {
+			t.Errorf("a job of %v that took far more than its price changed none", wall)
+		}
+	}
+}
