@@ -88,7 +88,7 @@ func (sh shelf) plant(b *testing.B) *system {
 	worker.stop(syscall.SIGTERM)
 	s.stop(syscall.SIGTERM)
 	withStreams(b, s.data, func(streams queue.Streams) {
-		books, err := librarian.Open(b.Context(), streams, filepath.Join(s.data, scheduler.IndexFile), catalog.New())
+		books, err := librarian.Open(b.Context(), streams, catalog.New(), librarian.Config{Path: filepath.Join(s.data, scheduler.IndexFile)})
 		check(b, err)
 		defer books.Close()
 		var drawn *catalog.Picture
@@ -100,7 +100,7 @@ func (sh shelf) plant(b *testing.B) *system {
 		}))
 		for from := 0; from < sh.models; from += 1000 {
 			changes := sh.write(b, s.data, from, min(from+1000, sh.models), *drawn)
-			_, err := books.Commit(b.Context(), func(*library.Reader) ([]library.Change, error) { return changes, nil })
+			err := books.Commit(b.Context(), func(*library.Reader) ([]library.Change, error) { return changes, nil })
 			check(b, err)
 		}
 	})

@@ -97,7 +97,7 @@ func (c *Catalog) add(job *domain.Job) {
 	}
 }
 
-// remove leaves a finished job in its tenant's order of those, where Expire passes over it.
+// remove forgets a job, but for its place in holdings.finished, which Expire passes over.
 func (c *Catalog) remove(job *domain.Job) {
 	h := c.tenants[job.Tenant]
 	delete(c.jobs, job.ID)
@@ -139,12 +139,12 @@ func (c *Catalog) JobsOf(tenant string) []*domain.Job {
 	return nil
 }
 
-// Busy reports whether an unfinished job has a model.
+// Busy reports whether an unfinished or unfiled job has a model. The library does not know of that use yet.
 func (c *Catalog) Busy(model Ref) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	s := c.shelf(model)
-	return s != nil && s.unfinished > 0
+	return s != nil && (s.unfinished > 0 || s.ended > c.filed)
 }
 
 // BusyBlobs returns the keys of the models that a tenant's unfinished jobs have.

@@ -93,8 +93,8 @@ func (c *Catalog) need(by int, blobs []domain.Blob) {
 	}
 }
 
-// Keep counts the blobs of a job that is not stored yet as needed, until release is called.
-func (c *Catalog) Keep(job *domain.Job) (release func()) {
+// Protect counts the blobs of a job that is not stored yet as needed, until release is called.
+func (c *Catalog) Protect(job *domain.Job) (release func()) {
 	blobs := job.Blobs()
 	c.mu.Lock()
 	defer c.mu.Unlock()

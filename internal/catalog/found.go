@@ -95,7 +95,7 @@ func (c *Catalog) Precedents(job *domain.Job, found Found) (p domain.Precedents)
 	pictures := found.With(c.find(RefOf(job), job.Views)).Pictures
 	if pictures != nil {
 		for i := range pictures[0] {
-			if done := c.ending(job, pictures, &pictures[0][i]); done != nil {
+			if done := c.gather(job, pictures, &pictures[0][i]); done != nil {
 				p.Ended = append(p.Ended, done)
 			}
 		}
@@ -108,8 +108,8 @@ func (c *Catalog) Precedents(job *domain.Job, found Found) (p domain.Precedents)
 	return p
 }
 
-// ending returns a finished job with a picture for each view, by the maker of the first, or nil.
-func (c *Catalog) ending(job *domain.Job, pictures [][]Picture, first *Picture) *domain.Job {
+// gather returns a finished job with a picture for each view, by the maker of the first, or nil.
+func (c *Catalog) gather(job *domain.Job, pictures [][]Picture, first *Picture) *domain.Job {
 	if first.Edition != job.Edition {
 		return nil
 	}

@@ -63,8 +63,11 @@ func (c *Catalog) dropOldest(h *holdings) {
 	job := h.finished[0]
 	h.finished[0] = nil // or the slice's array would keep it in memory
 	h.finished = h.finished[1:]
-	if c.jobs[job.ID] == job { // or else its Idempotency-Key has been used again since
-		c.remove(job)
+	if c.jobs[job.ID] != job { // its Idempotency-Key has been used again since
+		return
+	}
+	c.remove(job)
+	if !job.Unstored {
 		c.dropped = append(c.dropped, job.Revision)
 	}
 }

@@ -30,6 +30,16 @@ func TestOnlyWhatIsFinishedAndFiledExpires(t *testing.T) {
 	}
 }
 
+func TestAMadeUpEndNamesNoRecordToDelete(t *testing.T) {
+	job := done(queued("a", "m", 0))
+	job.Unstored = true
+	c := filed(job)
+	c.Expire(dawn.Add(time.Hour), roomy)
+	if got := c.TakeDropped(); len(c.Jobs()) > 0 || got != nil {
+		t.Errorf("the job has stayed, or another's record is to go: %v", got)
+	}
+}
+
 func TestTheOldestGoWhenFullButNotBeforeTheyCanBeFetched(t *testing.T) {
 	c := filed(done(queued("a", "m", 0)), done(queued("b", "m", 1)), done(queued("c", "m", 2)))
 	two := domain.Retention{Age: time.Hour, Jobs: 2}
@@ -90,7 +100,7 @@ func TestAJobThatReusesAnIDDoesNotExpireWithTheOldOne(t *testing.T) {
 
 func TestAJobBeingStoredKeepsItsModelFromBeingCollected(t *testing.T) {
 	c := New()
-	release := c.Keep(queued("a", "m", 0))
+	release := c.Protect(queued("a", "m", 0))
 	before := c.Needs("acme/m")
 	release()
 	if !before || c.Needs("acme/m") {

@@ -11,6 +11,8 @@ import (
 type shelf struct {
 	// jobs counts the records, and unfinished some of those.
 	jobs, unfinished int32
+	// ended is the highest revision of a finished job.
+	ended uint64
 	// latest is the last job with the model's blob, and drawn the last with a picture. Either may be nil.
 	latest, drawn *domain.Job
 	// pictures are those of unfiled jobs, by view.
@@ -21,7 +23,9 @@ type shelf struct {
 
 func (s *shelf) add(job *domain.Job) {
 	s.jobs++
-	if !job.State.Final() {
+	if job.State.Final() {
+		s.ended = max(s.ended, job.Revision)
+	} else {
 		s.unfinished++
 	}
 	if job.Model.Stored() {

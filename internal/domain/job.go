@@ -115,6 +115,8 @@ type Job struct {
 	Cached   bool `json:"cached,omitempty"`
 	// Unchecked says that it was admitted before a device that could run it had reported.
 	Unchecked bool `json:"unchecked,omitempty"`
+	// Unstored marks an end that a replica has made up for a record that has gone. Its Revision is no record's.
+	Unstored bool `json:"-"`
 	// Fingerprint sums up the request, if that had an Idempotency-Key.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Cost is the estimate; from the first binding on, the reservation.

@@ -74,23 +74,6 @@ func (d *Documents) Put(ctx context.Context, key string, value json.RawMessage) 
 	})
 }
 
-const sealKey = "format"
-
-// Seal stores a document in the latest format, so that a release that cannot read that refuses to start.
-func (d *Documents) Seal(ctx context.Context) error {
-	data, err := json.Marshal(document[int]{Format, Format})
-	if err == nil {
-		_, err = d.kv.Put(ctx, sealKey, data)
-	}
-	return err
-}
-
-// Sealed reports whether Seal has been called by a release of this format.
-func (d *Documents) Sealed(ctx context.Context) (bool, error) {
-	version, err := Update(ctx, d, sealKey, func(*int) (bool, error) { return false, nil })
-	return version == Format, err
-}
-
 // Update changes a document by compare-and-swap, and returns it. change gets the
 // zero value for one that is missing, says whether to store it, and may run again.
 func Update[T any](ctx context.Context, d *Documents, key string, change func(*T) (bool, error)) (T, error) {

@@ -19,7 +19,7 @@ const (
 	// Format is the latest version of what this package stores. Version 2 adds the Log.
 	Format = 2
 	// firstFormat marks records, documents and letters, which every release can
-	// read. So schedulers can be replaced one at a time, until Documents.Seal.
+	// read. So schedulers can be replaced one at a time, until Records.Seal.
 	firstFormat = 1
 )
 
@@ -172,9 +172,9 @@ func (q *Records) ReadJob(ctx context.Context, id string) (*domain.Job, error) {
 	return r.Job, err
 }
 
-// Empty reports whether there is no record.
+// Empty reports whether there is no record of a job or an upload.
 func (q *Records) Empty(ctx context.Context) (bool, error) {
-	r, err := q.read(ctx, records+">")
+	r, err := q.read(ctx, records+"*.>")
 	return r.revision == 0, err
 }
 

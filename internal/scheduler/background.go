@@ -132,6 +132,7 @@ func (b *background) tendLibrary(ctx context.Context) error {
 func (b *background) surroundings() librarian.Surroundings {
 	return librarian.Surroundings{
 		Leading:   b.scheduler.lease.ours,
+		Upgrading: func() bool { return !b.scheduler.Models.upgrade.sealed.Load() },
 		Followed:  b.journal.records.Followed,
 		Retention: func() domain.Retention { return b.journal.policy().Retention },
 	}

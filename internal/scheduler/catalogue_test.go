@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/rendergate/rendergate/internal/queue"
 	"github.com/rendergate/rendergate/internal/scheduler"
 	"github.com/rendergate/rendergate/internal/scheduler/monitor/metricstest"
+	"github.com/rendergate/rendergate/internal/store"
 )
 
 // image asks as an image URL does.
@@ -235,8 +237,8 @@ func TestASchedulerOfFormat1SharesModelsUntilTheStoreIsSealed(t *testing.T) {
 	r.upload(model(1), false)
 	r.upload(model(1), true)
 	job := r.submit(model(2), "priority=batch")
-	if got := formats("RENDERGATE_JOBS"); !slices.Equal(got, []int{1, 1}) || slices.Contains(formats("KV_RENDERGATE_SETTINGS"), queue.Format) {
-		t.Errorf("the records have the formats %v, or the store is sealed", got)
+	if got := formats("RENDERGATE_JOBS"); !slices.Equal(got, []int{1, 1}) {
+		t.Errorf("the records have the formats %v", got)
 	}
 	_, err := stored.records.WriteUpload(t.Context(), &domain.Upload{Tenant: "acme", Model: job.Model, Pinned: true}, time.Hour)
 	must(t, err)
@@ -245,10 +247,44 @@ func TestASchedulerOfFormat1SharesModelsUntilTheStoreIsSealed(t *testing.T) {
 	r.Seal(t.Context())
 	r.upload(model(3), true)
 	must(t, r.Sweep(t.Context()))
-	if got := formats("RENDERGATE_JOBS"); len(got) != 1 || !slices.Contains(formats("KV_RENDERGATE_SETTINGS"), queue.Format) {
-		t.Errorf("the records have the formats %v, or the store is not sealed", got)
+	if got := formats("RENDERGATE_JOBS"); !slices.Equal(got, []int{1, queue.Format}) {
+		t.Errorf("the job and the seal have the formats %v", got)
 	}
 	if listed := r.restart().listModels("acme", nil, "", 10).Models; len(listed) != 3 {
 		t.Errorf("got %+v", listed)
+	}
+}
+
+func TestAnUploadOfFormat1IsNeitherFiledOverAPinNorPinnedWithoutItsBlob(t *testing.T) {
+	r := alone(t, "")
+	job, stored := r.submit(model(1), "priority=batch"), r.storage()
+	gone := domain.Model{SHA256: hashOf(model(2)), Blob: store.Name(1)}
+	for _, m := range []domain.Model{job.Model, gone} {
+		_, err := stored.records.WriteUpload(t.Context(), &domain.Upload{Tenant: "acme", Model: m, Stored: time.Now()}, time.Hour)
+		must(t, err)
+	}
+	_, err := r.Models.Pin(t.Context(), "acme", job.Model.SHA256, true)
+	must(t, err)
+	_, err = r.Models.Pin(t.Context(), "acme", gone.SHA256, true)
+	wantRefusal(t, err, api.CodeNotFound)
+	r.later(0)
+	if shown, err := r.Models.Get(t.Context(), "acme", job.Model.SHA256); err != nil || !shown.Pinned {
+		t.Errorf("got %+v and %v", shown, err)
+	}
+}
+
+func TestAStreamThatWasNotRestoredStopsTheStart(t *testing.T) {
+	for _, stream := range []string{"RENDERGATE_CATALOG", "RENDERGATE_JOBS"} {
+		t.Run(stream, func(t *testing.T) {
+			r, _ := withWorker(t, "")
+			r.render(model(1), "")
+			r.later(0)
+			r.Seal(t.Context())
+			r.stop()
+			must(t, r.storage().DeleteStream(t.Context(), stream))
+			if _, err := scheduler.New(t.Context(), r.broker.Connect(), r.config, quiet); err == nil || !strings.Contains(err.Error(), "restore") {
+				t.Errorf("got %v", err)
+			}
+		})
 	}
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -52,11 +53,9 @@ func (c *collector) sweep(ctx context.Context, grace time.Duration) error {
 	if err := c.librarian.CatchUp(ctx); err != nil {
 		return err
 	}
-	if err := c.dropRecords(ctx, followed); err != nil {
-		return err
-	}
+	dropping := c.dropRecords(ctx, followed)
 	_, err = c.blobs.Sweep(ctx, grace, func(key string) bool { return !c.lease.ours() || c.librarian.Needs(key) })
-	return err
+	return errors.Join(dropping, err)
 }
 
 // dropRecords deletes in one call all that are older than the oldest that is

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,12 +15,8 @@ import (
 	"github.com/rendergate/rendergate/internal/store"
 )
 
-const (
-	// modelsAtOnce are deleted in one turn at the log, so that others get theirs in between.
-	modelsAtOnce = 64
-	// blobsAtOnce hides the round trips to S3.
-	blobsAtOnce = 8
-)
+// blobsAtOnce hides the round trips to S3.
+const blobsAtOnce = 8
 
 // Deleter deletes a tenant's models, with their pictures, and cancels their jobs.
 // The jobs' records stay, for as long as any others.
@@ -83,19 +78,15 @@ func (d *Deleter) delete(ctx context.Context, tenant string, hashes []string) (a
 		return acted, err
 	}
 
-	copies := map[string][]string{}
+	copies := map[string][]string{} // two uploads at once store a blob each
 	for _, job := range jobs {
 		copies[job.Model.SHA256] = append(copies[job.Model.SHA256], job.Model.Blob.Key)
 	}
 	var blobs []string
-	defer func() { d.discard(ctx, blobs) }()
-	for some := range slices.Chunk(hashes, modelsAtOnce) {
-		dropped, err := d.drop(ctx, tenant, some, copies)
-		if err != nil {
-			return acted, err
-		}
-		acted.Models += dropped.models
-		blobs = append(blobs, dropped.blobs...)
+	acted.Models, blobs, err = d.librarian.Delete(ctx, tenant, hashes, copies)
+	defer d.discard(ctx, blobs)
+	if err != nil {
+		return acted, err
 	}
 
 	// Jobs may have been accepted meanwhile. Any that comes later still finds the grave itself.
@@ -103,7 +94,7 @@ func (d *Deleter) delete(ctx context.Context, tenant string, hashes []string) (a
 	if err != nil {
 		return acted, err
 	}
-	sentAgain := func(job *domain.Job) bool { return job.Model.Stored() && !d.librarian.Buried(job.Model.Blob) }
+	sentAgain := func(job *domain.Job) bool { return !d.librarian.Deleted(job) }
 	late, err := d.cancel(ctx, slices.DeleteFunc(jobs, sentAgain))
 	acted.Jobs += late.Jobs
 	return acted, err
@@ -136,40 +127,6 @@ func modelDeleted() *domain.Reason {
 
 func deletedMeanwhile() *domain.Reason {
 	return domain.Because(api.CodeNotFound, "the model was deleted while this request was in progress")
-}
-
-// dropped is what has been taken out of the library.
-type dropped struct {
-	models int
-	blobs  []string
-}
-
-// drop takes models out of the library, and buries their blobs. copies has, by
-// model, the keys that its jobs have for it: two uploads at once store a blob each.
-func (d *Deleter) drop(ctx context.Context, tenant string, hashes []string, copies map[string][]string) (out dropped, err error) {
-	if err := d.librarian.CatchUp(ctx); err != nil {
-		return out, err
-	}
-	counted := map[string]bool{} // a decision may be taken again after some of its changes have been made
-	_, err = d.librarian.Commit(ctx, func(lib *library.Reader) (changes []library.Change, _ error) {
-		for _, sha256 := range hashes {
-			model := lib.Model(catalog.Ref{Tenant: tenant, SHA256: sha256})
-			if model == nil {
-				continue
-			}
-			counted[sha256] = true
-			keys := slices.Compact(slices.Sorted(slices.Values(append(copies[sha256], model.Blob.Key))))
-			keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
-			changes = append(changes, library.Delete(time.Now(), model.Ref, keys)...)
-			out.blobs = append(out.blobs, keys...)
-			for picture := range lib.Pictures(model.Ref) {
-				out.blobs = append(out.blobs, picture.Result.Blob.Key)
-			}
-		}
-		return changes, nil
-	})
-	out.models = len(counted)
-	return out, err
 }
 
 // discard deletes blobs at once. What it cannot is left to the collector.

@@ -34,8 +34,7 @@ func (s *Scheduler) Expire(ctx context.Context, later time.Duration) error {
 
 // Seal does at once what follows when no scheduler of format 1 has been heard for a while.
 func (s *Scheduler) Seal(ctx context.Context) {
-	s.Models.upgrade.heard.Store(&time.Time{})
-	s.Models.upgrade.sealIfDue(ctx, true)
+	s.Models.upgrade.begin(ctx, false, true)
 }
 
 // SavePeaks does at once what is otherwise done every few seconds.
@@ -68,5 +67,5 @@ func (s *Scheduler) Location() string { return s.background.loop.orders.place.lo
 // KeepBlobs keeps the blob of one of acme's models from being deleted, until release is called.
 func (s *Scheduler) KeepBlobs(sha256 string) (release func()) {
 	found, _ := s.Models.librarian.Find(catalog.Ref{Tenant: "acme", SHA256: sha256}, nil)
-	return s.Jobs.catalog.Keep(&domain.Job{Model: domain.Model{Blob: found.Model.Blob}})
+	return s.Jobs.catalog.Protect(&domain.Job{Model: domain.Model{Blob: found.Model.Blob}})
 }

@@ -37,7 +37,7 @@ type journal struct {
 func (j *journal) writeJob(ctx context.Context, job *domain.Job) (*domain.Job, error) {
 	ctx, cancel := context.WithTimeout(ctx, queue.WriteTimeout)
 	defer cancel()
-	release := j.catalog.Keep(job)
+	release := j.catalog.Protect(job)
 	defer release()
 	if err := j.courier.PostEnd(ctx, job); err != nil {
 		return nil, err
@@ -51,6 +51,7 @@ func (j *journal) writeJob(ctx context.Context, job *domain.Job) (*domain.Job, e
 	if stored == nil && job.Revision > 0 && errors.Is(err, queue.ErrConflict) { // it ended and was dropped while we were away
 		stored = job.End(time.Now(), api.Expired, domain.Because(api.CodeNotFound, "the job's record is no longer kept"))
 		stored.Revision++
+		stored.Unstored = true
 	}
 	j.apply(queue.Record{Job: stored})
 	return stored, err

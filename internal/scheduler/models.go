@@ -200,7 +200,7 @@ func (m *Models) find(ctx context.Context, ref catalog.Ref, views []domain.Pictu
 	return found, err
 }
 
-// catchUp also files the uploads of format 1, for as long as there can be any.
+// catchUp waits until this replica knows of every stored model. It files the uploads of format 1, for as long as there can be any.
 func (m *Models) catchUp(ctx context.Context) error {
 	if !m.upgrade.sealed.Load() || m.catalog.HasUploads() {
 		if err := m.journal.fileAll(ctx); err != nil {

@@ -17,7 +17,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -31,7 +30,6 @@ import (
 	"github.com/rendergate/rendergate/internal/render/placeholder"
 	"github.com/rendergate/rendergate/internal/scheduler/history"
 	"github.com/rendergate/rendergate/internal/scheduler/intake"
-	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/monitor"
 	"github.com/rendergate/rendergate/internal/scheduler/notify"
 	"github.com/rendergate/rendergate/internal/scheduler/settings"
@@ -84,26 +82,13 @@ const IndexFile = "catalog.db"
 // New opens the streams and buckets, creates those that are missing, and wires the parts together. Run must follow.
 func New(ctx context.Context, js jetstream.JetStream, config Config, log *slog.Logger) (*Scheduler, error) {
 	streams := queue.Streams{JetStream: js, Replicas: config.Replicas, Log: log, Health: queue.NewHealth(config.Intake.Disk.Writable)}
-	index := catalog.New()
-	books, err := librarian.Open(ctx, streams, filepath.Join(config.Intake.Disk.Dir, IndexFile), index)
-	if err != nil {
-		return nil, err
-	}
-	s, err := wire(ctx, streams, config, index, books)
-	if err != nil {
-		return nil, errors.Join(err, books.Close())
-	}
-	return s, nil
-}
-
-func wire(ctx context.Context, streams queue.Streams, config Config, index *catalog.Catalog, books *librarian.Librarian) (*Scheduler, error) {
-	nc, log, hub := streams.Conn(), streams.Log, notify.New()
-	driver := newDriver(index, hub)
-	stored, err := openStorage(ctx, streams, books, config, driver)
-	if err != nil {
-		return nil, err
-	}
 	placeholders, err := placeholder.New()
+	if err != nil {
+		return nil, err
+	}
+	nc, jobs, hub := js.Conn(), catalog.New(), notify.New()
+	driver := newDriver(jobs, hub)
+	stored, err := openStorage(ctx, streams, config, driver)
 	if err != nil {
 		return nil, err
 	}
@@ -121,23 +106,23 @@ func wire(ctx context.Context, streams queue.Streams, config Config, index *cata
 	journal := &journal{
 		nc:        nc,
 		records:   stored.records,
-		catalog:   index,
-		librarian: books,
+		catalog:   jobs,
+		librarian: stored.librarian,
 		driver:    driver,
 		courier:   stored.courier,
 		metrics:   metrics,
 		recent:    s.Recent,
 		policy:    policy,
 	}
-	s.Jobs = &Jobs{journal: journal, catalog: index, driver: driver, hub: hub, policy: policy}
+	s.Jobs = &Jobs{journal: journal, catalog: jobs, driver: driver, hub: hub, policy: policy}
 	s.Models = &Models{
 		intake:    intake.New(config.Intake),
 		disk:      config.Intake.Disk,
 		embedded:  config.Embedded,
 		store:     stored.blobs,
 		journal:   journal,
-		catalog:   index,
-		librarian: books,
+		catalog:   jobs,
+		librarian: stored.librarian,
 		lookout:   newLookout(log),
 		upgrade:   stored.upgrade,
 		driver:    driver,
@@ -145,22 +130,25 @@ func wire(ctx context.Context, streams queue.Streams, config Config, index *cata
 	}
 	s.Submitter = &Submitter{
 		models:   s.Models,
-		cache:    &cache{catalog: index, librarian: books, lookout: s.Models.lookout, driver: driver},
+		cache:    &cache{catalog: jobs, librarian: stored.librarian, lookout: s.Models.lookout, driver: driver},
 		jobs:     s.Jobs,
 		journal:  journal,
-		catalog:  index,
+		catalog:  jobs,
 		driver:   driver,
 		requests: s.Requests,
 		policy:   policy,
 	}
 	s.Bulk = &Bulk{jobs: s.Jobs, models: s.Models, journal: journal, driver: driver, settings: s.Settings, disk: config.Intake.Disk, log: log}
-	s.Deleter = &Deleter{bulk: s.Bulk, journal: journal, catalog: index, librarian: books, store: stored.blobs, log: log}
+	s.Deleter = &Deleter{bulk: s.Bulk, journal: journal, catalog: jobs, librarian: stored.librarian, store: stored.blobs, log: log}
 	s.Pictures = newPictures(stored.blobs, journal, placeholders, s.Requests)
 	s.Fleet = &Fleet{nc: nc, driver: driver, lease: s.lease, settings: s.Settings, guard: stored.guard, recent: s.Recent, log: log}
 	s.Advisor = &history.Advisor{History: s.History, Clusters: s.Fleet.Clusters, Policy: s.Settings.Policy, Log: log}
 	s.collectors = append(metrics.Collectors(), stored.courier.Tries, monitor.Gauges(s.Fleet.state))
 	s.background = newBackground(s, config, stored, journal, log)
-	return s, s.background.sharer.adopt(ctx)
+	if err := s.background.sharer.adopt(ctx); err != nil {
+		return nil, errors.Join(err, stored.librarian.Close())
+	}
+	return s, nil
 }
 
 // Run works until ctx ends.

@@ -120,7 +120,7 @@ func (m *Models) follow(ctx context.Context, known *catalog.Model) error {
 	if err != nil {
 		return err
 	}
-	_, err = m.librarian.Commit(ctx, func(lib *library.Reader) ([]library.Change, error) {
+	err = m.librarian.Commit(ctx, func(lib *library.Reader) ([]library.Change, error) {
 		kept := lib.Model(known.Ref)
 		if kept == nil || kept.Edition != known.Edition { // it has been deleted, or another has been quicker
 			return nil, nil

@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/rendergate/rendergate/internal/engine"
@@ -29,45 +31,70 @@ type storage struct {
 	courier   *webhook.Courier
 }
 
-// openStorage also puts the stored settings into force.
-func openStorage(ctx context.Context, streams queue.Streams, books *librarian.Librarian, config Config, d *driver) (*storage, error) {
-	log := streams.Log
-	s := &storage{librarian: books, guard: store.NewGuard(log)}
-	documents, err := queue.OpenDocuments(ctx, streams, queue.Settings)
+// openStorage also puts the stored settings into force. Unless it fails, the librarian must be closed.
+func openStorage(ctx context.Context, streams queue.Streams, config Config, d *driver) (*storage, error) {
+	records, err := queue.OpenRecords(ctx, streams)
 	if err != nil {
 		return nil, err
 	}
-	s.records, err = queue.OpenRecords(ctx, streams)
+	sealed, err := records.Sealed(ctx)
 	if err != nil {
 		return nil, err
+	}
+	books, err := librarian.Open(ctx, streams, d.catalog, librarian.Config{Path: filepath.Join(config.Intake.Disk.Dir, IndexFile), Begun: sealed})
+	if err != nil {
+		return nil, err
+	}
+	s := &storage{records: records, librarian: books, guard: store.NewGuard(streams.Log)}
+	if err := s.open(ctx, streams, config, d); err != nil {
+		return nil, errors.Join(err, books.Close())
+	}
+	s.upgrade = &upgrade{records: records, librarian: books, policy: s.settings.Access}
+	s.upgrade.begin(ctx, sealed, config.Embedded)
+	return s, nil
+}
+
+// checkStreamsAgree refuses a job stream that is older than the catalogue, whose new jobs would pass for filed.
+func (s *storage) checkStreamsAgree(ctx context.Context) error {
+	issued, err := s.records.Issued(ctx)
+	if err == nil && issued < s.librarian.Filed() {
+		return errors.New("the stream RENDERGATE_JOBS is older than RENDERGATE_CATALOG; restore both from the same backup")
+	}
+	return err
+}
+
+// open opens all but the records and the library.
+func (s *storage) open(ctx context.Context, streams queue.Streams, config Config, d *driver) error {
+	if err := s.checkStreamsAgree(ctx); err != nil {
+		return err
+	}
+	documents, err := queue.OpenDocuments(ctx, streams, queue.Settings)
+	if err != nil {
+		return err
 	}
 	s.state, err = queue.OpenDocuments(ctx, streams, queue.State)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.place, err = s.openBlobs(ctx, streams, documents, config)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.blobs = s.place.store
 	s.history, err = history.Open(ctx, streams)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.lease, err = openLease(ctx, streams, config.ID)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.settings, err = settings.Load(ctx, documents, s.settingsConfig(config, d), log)
+	s.settings, err = settings.Load(ctx, documents, s.settingsConfig(config, d), streams.Log)
 	if err != nil {
-		return nil, err
-	}
-	s.upgrade = &upgrade{records: s.records, settings: documents, policy: s.settings.Access}
-	if err := s.upgrade.begin(ctx, config.Embedded); err != nil {
-		return nil, err
+		return err
 	}
 	s.courier, err = webhook.OpenCourier(ctx, streams, s.records, s.settings.Access)
-	return s, err
+	return err
 }
 
 func (s *storage) settingsConfig(config Config, d *driver) settings.Config {

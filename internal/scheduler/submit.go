@@ -129,7 +129,7 @@ func (s *Submitter) refuseBeforeUpload(r *Request) (asked domain.Job, why *domai
 
 // store puts the model in the store, and then the job's record.
 func (s *Submitter) store(ctx context.Context, proposal *domain.Job, model taken) (*domain.Job, error) {
-	release := s.catalog.Keep(proposal)
+	release := s.catalog.Protect(proposal)
 	defer release()
 	stored, err := s.models.put(ctx, model)
 	if err != nil {
@@ -141,7 +141,7 @@ func (s *Submitter) store(ctx context.Context, proposal *domain.Job, model taken
 	// A caller who leaves now must not leave it open whether the job exists.
 	ctx = context.WithoutCancel(ctx)
 	accepted, err := s.journal.writeJob(ctx, &job)
-	if err == nil && !model.fresh && s.journal.librarian.Buried(job.Model.Blob) {
+	if err == nil && !model.fresh && s.journal.librarian.Deleted(accepted) {
 		return s.jobs.cancel(ctx, accepted, modelDeleted())
 	}
 	return accepted, err

@@ -10,6 +10,7 @@ import (
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/policy/access"
 	"github.com/rendergate/rendergate/internal/queue"
+	"github.com/rendergate/rendergate/internal/scheduler/librarian"
 	"github.com/rendergate/rendergate/internal/scheduler/traffic"
 )
 
@@ -20,11 +21,11 @@ const earlierSilence = 30 * time.Second
 //
 // They read the same job records and ignore the library. But they know a stored
 // model only by an upload's record, and would collect its blob without one, so we
-// write those too. Once they have all gone the store is sealed, and they refuse to start on it.
+// write those too. Once they have all gone the store is sealed, and they refuse to run on it.
 type upgrade struct {
-	records  *queue.Records
-	settings *queue.Documents
-	policy   func() *access.Policy
+	records   *queue.Records
+	librarian *librarian.Librarian
+	policy    func() *access.Policy
 
 	sealed atomic.Bool
 	// heard is when one of them was last heard, or else when we started.
@@ -32,14 +33,13 @@ type upgrade struct {
 }
 
 // begin seals at once if there can be no other scheduler.
-func (u *upgrade) begin(ctx context.Context, alone bool) error {
-	u.heard.Store(new(time.Now()))
-	sealed, err := u.settings.Sealed(ctx)
+func (u *upgrade) begin(ctx context.Context, sealed, alone bool) {
 	u.sealed.Store(sealed)
-	if err != nil || sealed || !alone {
-		return err
+	u.heard.Store(new(time.Now()))
+	if alone {
+		u.heard.Store(&time.Time{})
+		u.sealIfDue(ctx, true)
 	}
-	return u.seal(ctx)
 }
 
 func (u *upgrade) hear(p *traffic.Pulse) {
@@ -48,22 +48,19 @@ func (u *upgrade) hear(p *traffic.Pulse) {
 	}
 }
 
-// sealIfDue takes whether we are connected, since silence means nothing otherwise.
+// sealIfDue takes whether we are connected, since silence means nothing otherwise. After a failure it is due again.
 func (u *upgrade) sealIfDue(ctx context.Context, connected bool) {
 	if !connected {
 		u.heard.Store(new(time.Now()))
 	}
-	if !u.sealed.Load() && time.Since(*u.heard.Load()) > earlierSilence {
-		_ = u.seal(ctx) // it is tried again, and until then nothing is lost
+	if u.sealed.Load() || time.Since(*u.heard.Load()) < earlierSilence {
+		return
 	}
-}
-
-func (u *upgrade) seal(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queue.WriteTimeout)
 	defer cancel()
-	err := u.settings.Seal(ctx)
-	u.sealed.Store(err == nil)
-	return err
+	if u.librarian.Begin(ctx) == nil && u.records.Seal(ctx) == nil {
+		u.sealed.Store(true)
+	}
 }
 
 // tellEarlierRelease writes a model's record as format 1 has it, until the store is sealed.

@@ -2,13 +2,16 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/catalog/library"
 	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/store"
 )
 
 // Store keeps a model for later jobs, or registers its source, and reports whether
@@ -42,7 +45,7 @@ func (m *Models) Store(ctx context.Context, r *Request, pin bool) (shown api.Mod
 }
 
 func addLabels(m *catalog.Model, labels map[string]string) error {
-	if m.Labels == nil {
+	if m.Labels == nil && len(labels) > 0 {
 		m.Labels = map[string]string{}
 	}
 	maps.Copy(m.Labels, labels)
@@ -64,7 +67,14 @@ func (m *Models) Get(ctx context.Context, tenant, sha256 string) (api.Model, err
 // Pin keeps a model from retention, or hands it back.
 func (m *Models) Pin(ctx context.Context, tenant, sha256 string, pin bool) (api.Model, error) {
 	ref := catalog.Ref{Tenant: tenant, SHA256: sha256}
-	if _, err := m.find(ctx, ref, nil); err != nil {
+	found, err := m.find(ctx, ref, nil)
+	if err == nil && pin && found.Model.Blob.Key != "" {
+		err = m.store.Check(ctx, found.Model.Blob) // format 1 could keep a model's record and not its blob
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = unknownModel(sha256)
+	}
+	if err != nil {
 		return api.Model{}, err
 	}
 	unfiled := m.catalog.Find(ref, nil).Model
@@ -75,8 +85,13 @@ func (m *Models) Pin(ctx context.Context, tenant, sha256 string, pin bool) (api.
 }
 
 // List returns a page of a tenant's stored models with some labels: those whose hashes come after the cursor.
-func (m *Models) List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
+func (m *Models) List(ctx context.Context, tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
 	list := api.ModelList{Models: []api.Model{}}
+	if m.catalog.HasUploads() {
+		if err := m.catchUp(ctx); err != nil {
+			return list, err
+		}
+	}
 	err := m.librarian.Read(func(lib *library.Reader) error {
 		for model := range lib.Models(tenant, cursor) {
 			if !model.Listed || !model.Labelled(labels) {
@@ -110,13 +125,19 @@ func pinnedSize(m *catalog.Model) domain.Bytes {
 	return library.PinnedSize(m.Blob)
 }
 
+// justUsed spares the log the same upload, sent again and again.
+const justUsed = time.Second
+
 // change edits a model in the library, lists it, and counts that as a use. If the library lacks
 // the model, the edit starts from otherwise, which may be nil.
 func (m *Models) change(
 	ctx context.Context, ref catalog.Ref, otherwise *catalog.Model, edit func(*catalog.Model) error,
 ) (api.Model, error) {
+	if err := m.catchUp(ctx); err != nil { // or an older upload's record would be filed over the edit
+		return api.Model{}, err
+	}
 	var kept *catalog.Model
-	_, err := m.librarian.Commit(ctx, func(lib *library.Reader) ([]library.Change, error) {
+	err := m.librarian.Commit(ctx, func(lib *library.Reader) ([]library.Change, error) {
 		kept = lib.Model(ref)
 		if kept == nil && otherwise == nil {
 			return nil, unknownModel(ref.SHA256)
@@ -132,6 +153,9 @@ func (m *Models) change(
 			return nil, deletedMeanwhile()
 		}
 		kept.Listed = true
+		if time.Since(kept.Used.Time()) < justUsed && reflect.DeepEqual(kept, lib.Model(ref)) {
+			return nil, nil
+		}
 		kept.Used = max(kept.Used, catalog.StampOf(time.Now()))
 		return []library.Change{{Keep: kept}}, m.mayPin(lib, ref.Tenant, pinnedSize(kept)-before)
 	})

@@ -2,7 +2,6 @@ package library
 
 import (
 	"slices"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -39,14 +38,6 @@ type PictureOf struct {
 type Grave struct {
 	Blob  string        `json:"blob"`
 	Since catalog.Stamp `json:"since"`
-}
-
-// Delete returns the changes that delete a model, whose copies have some keys.
-func Delete(now time.Time, model catalog.Ref, copies []string) (changes []Change) {
-	for _, key := range copies {
-		changes = append(changes, Change{Bury: &Grave{Blob: key, Since: catalog.StampOf(now)}})
-	}
-	return append(changes, Change{Drop: &model})
 }
 
 // Apply makes the changes of the log's next entries, up to a position, all at once.
@@ -156,11 +147,11 @@ func (w *writer) keep(m *catalog.Model) {
 	w.state.Items++
 	if m.Pinned {
 		s.Pinned += PinnedSize(m.Blob)
-		w.hold(m.Blob, 0)
+		w.addBlob(m.Blob, 0)
 		return
 	}
 	s.Bytes += charge(m.Blob)
-	w.hold(m.Blob, charge(m.Blob))
+	w.addBlob(m.Blob, charge(m.Blob))
 	w.fail(s.models.Put(orderKey(m.Used, key), nil))
 }
 
@@ -171,7 +162,7 @@ func (w *writer) removeModel(s *openSection, key []byte) {
 	}
 	w.fail(s.items.Delete(key))
 	w.state.Items--
-	w.release(m.Blob)
+	w.removeBlob(m.Blob)
 	if m.Pinned {
 		s.Pinned -= PinnedSize(m.Blob)
 		return
@@ -200,7 +191,7 @@ func (w *writer) add(model catalog.Ref, p *catalog.Picture) {
 	encode(w, s.items, key, p)
 	w.state.Items++
 	s.Bytes += charge(p.Result.Blob)
-	w.hold(p.Result.Blob, charge(p.Result.Blob))
+	w.addBlob(p.Result.Blob, charge(p.Result.Blob))
 	w.fail(s.pictures.Put(orderKey(p.Used, key), nil))
 }
 
@@ -218,17 +209,17 @@ func (w *writer) removePicture(s *openSection, key []byte) {
 	w.fail(s.items.Delete(key))
 	w.state.Items--
 	s.Bytes -= charge(p.Result.Blob)
-	w.release(p.Result.Blob)
+	w.removeBlob(p.Result.Blob)
 	w.fail(s.pictures.Delete(orderKey(p.Used, key)))
 }
 
-func (w *writer) hold(b domain.Blob, counted domain.Bytes) {
+func (w *writer) addBlob(b domain.Blob, counted domain.Bytes) {
 	if b.Key != "" {
 		encode(w, w.tx.Bucket(blobsBucket), []byte(b.Key), counted)
 	}
 }
 
-func (w *writer) release(b domain.Blob) {
+func (w *writer) removeBlob(b domain.Blob) {
 	if b.Key != "" {
 		w.fail(w.tx.Bucket(blobsBucket).Delete([]byte(b.Key)))
 	}

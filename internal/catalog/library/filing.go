@@ -1,6 +1,9 @@
 package library
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/rendergate/rendergate/internal/catalog"
 	"github.com/rendergate/rendergate/internal/domain"
 )
@@ -29,8 +32,9 @@ type filing struct {
 	models  map[catalog.Ref]*catalog.Model
 }
 
-// model returns the model that will be kept, for the caller to change. If there is none it is brought, which may be nil.
-func (f *filing) model(ref catalog.Ref, brought *catalog.Model) *catalog.Model {
+// keep adds a change that keeps a model, and returns the model for the caller to
+// edit. If the library lacks it, that is brought. With none brought it returns nil.
+func (f *filing) keep(ref catalog.Ref, brought *catalog.Model) *catalog.Model {
 	if f.models[ref] != nil {
 		return f.models[ref]
 	}
@@ -53,7 +57,7 @@ func (f *filing) job(job *domain.Job) {
 	if job.Edition == "" { // only its tenant registers a model
 		brought = catalog.ModelOf(job)
 	}
-	m := f.model(catalog.RefOf(job), brought)
+	m := f.keep(catalog.RefOf(job), brought)
 	if m == nil {
 		return
 	}
@@ -63,6 +67,21 @@ func (f *filing) job(job *domain.Job) {
 	}
 	for _, p := range catalog.PicturesOf(job) {
 		f.changes = append(f.changes, Change{Add: &PictureOf{Model: m.Ref, Picture: &p}})
+		if p.Edition != "" {
+			f.removeOldEditions(m.Ref, &p)
+		}
+	}
+}
+
+// oldEditions is how many earlier pictures of a view stay, for the jobs that made them. Every hit reads them all.
+const oldEditions = 2
+
+func (f *filing) removeOldEditions(model catalog.Ref, latest *catalog.Picture) {
+	old := f.r.picturesOf(f.r.section(model.Tenant), model.SHA256, latest.Look)
+	old = slices.DeleteFunc(old, func(p catalog.Picture) bool { return p.Edition == latest.Edition })
+	slices.SortFunc(old, func(a, b catalog.Picture) int { return cmp.Compare(b.Used, a.Used) })
+	for i := oldEditions; i < len(old); i++ {
+		f.changes = append(f.changes, Change{Remove: &PictureOf{Model: model, Picture: &old[i]}})
 	}
 }
 
@@ -71,7 +90,7 @@ func (f *filing) upload(up *domain.Upload) {
 		return
 	}
 	ref := catalog.Ref{Tenant: up.Tenant, SHA256: up.Model.SHA256}
-	m := f.model(ref, &catalog.Model{Ref: ref, Profile: up.Profile})
+	m := f.keep(ref, &catalog.Model{Ref: ref, Profile: up.Profile})
 	m.Listed = true
 	m.Pinned = up.Pinned
 	m.Used = max(m.Used, catalog.StampOf(up.Stored))

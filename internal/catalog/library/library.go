@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -55,10 +56,14 @@ const (
 
 // Open opens an index, or starts an empty one if the file is missing, damaged or in another layout.
 func Open(path string) (*Library, error) {
-	l, err := open(path)
-	damaged := errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) || errors.Is(err, errLayout)
-	if damaged && os.Remove(path) == nil {
-		l, err = open(path)
+	mapped := addressSpace
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_AS, &limit) == nil && limit.Cur < 2*addressSpace {
+		mapped = 0
+	}
+	l, err := open(path, mapped)
+	if damaged(err) && os.Remove(path) == nil {
+		l, err = open(path, mapped)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the index %s: %w", path, err)
@@ -66,10 +71,16 @@ func Open(path string) (*Library, error) {
 	return l, nil
 }
 
+// damaged reports whether an error is about what is in the file. Any other is the system's, or says that the file is in use.
+func damaged(err error) bool {
+	_, ofSystem := errors.AsType[syscall.Errno](err)
+	return err != nil && !ofSystem && !errors.Is(err, bolterrors.ErrTimeout)
+}
+
 var errLayout = errors.New("it has another layout")
 
-func open(path string) (*Library, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, InitialMmapSize: addressSpace, FreelistType: bolt.FreelistMapType})
+func open(path string, mapped int) (*Library, error) {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, InitialMmapSize: mapped, FreelistType: bolt.FreelistMapType})
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,12 @@ func TestADeletedModelIsNotBroughtBackByAJobThatWasUnderWay(t *testing.T) {
 	r := newRig(t)
 	r.file(r.done("acme/chair", 0, 1), r.done("rival/chair", 0, 1))
 	r.found("acme/chair", 1) // which is remembered
-	r.apply(Delete(dawn, r.ref("acme/chair"), []string{"acme/chair"})...)
+	r.commit(func(reader *Reader) []Change {
+		rm := Removal{Room: 10}
+		rm.Drop(reader, r.ref("acme/chair"))
+		rm.Bury(dawn, []string{"acme/chair", "", "acme/chair"})
+		return rm.Changes
+	})
 	r.file(r.done("acme/chair", 1, 2))
 	r.want("rival/chair[1]")
 	if found := r.found("acme/chair", 1); found.Model != nil {
@@ -74,6 +79,20 @@ func TestOnlyItsTenantRegistersAModel(t *testing.T) {
 	r.want("")
 	if r.State().Filed != job.Revision {
 		t.Errorf("it has filed up to %d", r.State().Filed)
+	}
+}
+
+func TestASourceThatKeepsChangingLeavesFewPictures(t *testing.T) {
+	r := newRig(t)
+	r.file(r.done("acme/chair", 0))
+	for edition := range 10 {
+		job := r.done("acme/chair", edition, 1)
+		job.Edition = fmt.Sprint(edition)
+		r.file(job)
+	}
+	r.want("acme/chair[1 1 1]")
+	if got := r.found("acme/chair", 1).Earlier(views(1), "gl"); got.Edition != "9" {
+		t.Errorf("the newest is %+v", got)
 	}
 }
 
@@ -103,7 +122,9 @@ func TestTheIndexOutlastsARestartAndADamagedOneStartsEmpty(t *testing.T) {
 	if r.State() != before {
 		t.Errorf("it is at %+v, want %+v", r.State(), before)
 	}
-	for _, damaged := range [][]byte{make([]byte, 1<<20), []byte("short")} {
+	whole, err := os.ReadFile(r.path)
+	must(t, err)
+	for _, damaged := range [][]byte{make([]byte, 1<<20), []byte("short"), whole[:2*os.Getpagesize()-1]} {
 		must(t, r.Close())
 		must(t, os.WriteFile(r.path, damaged, 0o600))
 		r.open()

@@ -120,8 +120,8 @@ func (r *Reader) picturesOf(s *section, sha, look string) (newest []catalog.Pict
 	return newest
 }
 
-// Holds reports whether a blob is a model's or a picture's.
-func (r *Reader) Holds(key string) bool { return r.tx.Bucket(blobsBucket).Get([]byte(key)) != nil }
+// Has reports whether a blob is a model's or a picture's.
+func (r *Reader) Has(key string) bool { return r.tx.Bucket(blobsBucket).Get([]byte(key)) != nil }
 
 // Buried reports whether a blob is that of a model that has been deleted.
 func (r *Reader) Buried(key string) bool { return r.tx.Bucket(buriedBucket).Get([]byte(key)) != nil }

@@ -17,23 +17,25 @@ type Jobs interface {
 	BusyBlobs(tenant string) []string
 }
 
-// Aged returns up to some number of changes, which drop the unpinned models that
-// have not been used since a time. One that a job is waiting with is in use.
-func (r *Reader) Aged(now, since time.Time, jobs Jobs, most int) (changes []Change) {
+// Aged returns the changes that drop the unpinned models that have not been used since
+// a time, up to some number of models and pictures. One that a job is waiting with is in use.
+func (r *Reader) Aged(now, since time.Time, jobs Jobs, most int) []Change {
+	rm := Removal{Room: most}
 	for s := range r.sections("") {
 		c := s.models.Cursor()
 		for key, _ := c.First(); key != nil && stampIn(key) < catalog.StampOf(since); key, _ = c.Next() {
-			if len(changes) == most {
-				return changes
+			if rm.Room <= 0 {
+				return rm.Changes
 			}
 			if m := r.modelAt(s, key[stampSize:]); jobs.Busy(m.Ref) {
-				changes = append(changes, renew(m, now))
+				rm.Room--
+				rm.Changes = append(rm.Changes, renew(m, now))
 			} else {
-				changes = append(changes, Change{Drop: &m.Ref})
+				rm.Drop(r, m.Ref)
 			}
 		}
 	}
-	return changes
+	return rm.Changes
 }
 
 // usage is what one tenant has that counts towards max_bytes.

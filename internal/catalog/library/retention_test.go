@@ -32,6 +32,27 @@ func TestAModelAgesFromItsLastUseAndTakesItsPicturesWithIt(t *testing.T) {
 	r.want("acme/pinned[1] acme/waiting[1]")
 }
 
+func TestAModelWithManyPicturesGoesInSeveralTurns(t *testing.T) {
+	r := newRig(t)
+	r.file(r.done("acme/chair", 0, 1, 2, 3, 4, 5))
+	for _, left := range []int{4, 2, 0} {
+		r.commit(func(reader *Reader) []Change { return reader.Aged(at(100), at(50), r.jobs, 2) })
+		if r.State().Items != left {
+			t.Errorf("%d items are left, want %d", r.State().Items, left)
+		}
+	}
+	r.want("")
+}
+
+func TestAModelWhoseJobHasJustEndedIsNotEvictedBeforeThatIsFiled(t *testing.T) {
+	r := newRig(t)
+	r.file(r.done("acme/chair", 0))
+	r.jobs.AddJob(r.done("acme/chair", 100, 1))
+	r.squeeze(100, 0)
+	r.age(100)
+	r.want("acme/chair[]")
+}
+
 func TestMostHitsWriteNothing(t *testing.T) {
 	r := newRig(t)
 	r.file(r.done("acme/old", -10000, 1), r.done("acme/hot", 0, 1))

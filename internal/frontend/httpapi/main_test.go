@@ -163,7 +163,7 @@ func (m models) Pin(_ context.Context, tenant, sha256 string, pin bool) (api.Mod
 	return api.Model{}, m.stub.Note("pin %s %.4s %t", tenant, sha256, pin).Fault
 }
 
-func (m models) List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
+func (m models) List(_ context.Context, tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error) {
 	return api.ModelList{}, m.stub.Note("models %s %v %q %d", tenant, labels, cursor, limit).Fault
 }
 

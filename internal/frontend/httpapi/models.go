@@ -14,7 +14,7 @@ import (
 type Models interface {
 	Get(ctx context.Context, tenant, sha256 string) (api.Model, error)
 	Pin(ctx context.Context, tenant, sha256 string, pin bool) (api.Model, error)
-	List(tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error)
+	List(ctx context.Context, tenant string, labels map[string]string, cursor string, limit int) (api.ModelList, error)
 }
 
 // Deleter deletes a tenant's models.
@@ -136,7 +136,7 @@ func (h modelRoutes) list(c *call) error {
 	if err != nil {
 		return err
 	}
-	list, err := h.models.List(c.caller.Tenant, labels, values.Get("cursor"), limit)
+	list, err := h.models.List(c.r.Context(), c.caller.Tenant, labels, values.Get("cursor"), limit)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -37,6 +38,8 @@ type Policy struct {
 	keys    map[string]*policy.Key
 	keyed   map[string]bool
 	proxies []netip.Prefix
+	// secrets has those of the tenants that the policy knows, since every hit on an image URL needs one.
+	secrets map[string]string
 }
 
 // New prepares a policy. root is the deployment's own secret.
@@ -45,6 +48,10 @@ func New(p *policy.Policy, root string) *Policy {
 	for i := range p.Keys {
 		a.keys[p.Keys[i].SHA256] = &p.Keys[i]
 		a.keyed[p.Keys[i].Tenant] = true
+	}
+	a.secrets = map[string]string{"default": a.deriveSecret("default")}
+	for _, tenant := range slices.AppendSeq(slices.Collect(maps.Keys(p.Tenants)), maps.Keys(a.keyed)) {
+		a.secrets[tenant] = a.deriveSecret(tenant)
 	}
 	for _, text := range p.Edge.TrustedProxies {
 		network, _ := policy.Network(text) // the policy has been checked
@@ -137,6 +144,13 @@ func (a *Policy) Identify(key, named string) (Caller, *domain.Reason) {
 
 // Secret returns a tenant's signing secret. It is derived, so the policy holds none.
 func (a *Policy) Secret(tenant string) string {
+	if secret, known := a.secrets[tenant]; known {
+		return secret
+	}
+	return a.deriveSecret(tenant)
+}
+
+func (a *Policy) deriveSecret(tenant string) string {
 	mac := hmac.New(sha256.New, []byte(a.root))
 	fmt.Fprintf(mac, "%d %s", a.Tenants[tenant].SecretVersion, tenant)
 	return hex.EncodeToString(mac.Sum(nil))

@@ -33,6 +33,8 @@ const (
 type Surroundings struct {
 	// Leading says whether this replica has the lease. The others only write their marks.
 	Leading func() bool
+	// Upgrading says that the lease may be with a scheduler of format 1. Then they file too.
+	Upgrading func() bool
 	// Followed returns the revision up to which the catalog has every record.
 	Followed  func() uint64
 	Retention func() domain.Retention
@@ -95,14 +97,14 @@ func (l *Librarian) repeat(ctx context.Context, interval time.Duration, chore fu
 // Tend does one round of the chores. Retention comes last, so that it knows of every use.
 func (l *Librarian) Tend(ctx context.Context, now time.Time, s Surroundings) error {
 	limits := s.Retention()
-	if err := l.mark(ctx, now, limits.Age); err != nil || !s.Leading() {
+	if err := l.mark(ctx, now, limits.Age); err != nil || !s.Leading() && !s.Upgrading() {
 		return err
 	}
-	if err := l.File(ctx, s.Followed()); err != nil {
+	if err := l.File(ctx, s.Followed()); err != nil || !s.Leading() {
 		return err
 	}
 	err := l.commitAll(ctx, func(r *library.Reader) []library.Change {
-		return r.Aged(now, now.Add(-limits.Age-markDelay), l.catalog, recordsAtOnce)
+		return r.Aged(now, now.Add(-limits.Age-markDelay), l.catalog, atOnce)
 	})
 	if err != nil {
 		return err
@@ -112,11 +114,18 @@ func (l *Librarian) Tend(ctx context.Context, now time.Time, s Surroundings) err
 	})
 }
 
-// commitAll commits in turns, until there is nothing left to change.
+// commitAll commits in turns, until there is nothing left to change. To find that out it takes no turn.
 func (l *Librarian) commitAll(ctx context.Context, next func(*library.Reader) []library.Change) error {
 	for {
-		n, err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) { return next(r), nil })
-		if n == 0 || err != nil {
+		due := false
+		err := l.Read(func(r *library.Reader) error {
+			due = len(next(r)) > 0
+			return nil
+		})
+		if !due || err != nil {
+			return err
+		}
+		if err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) { return next(r), nil }); err != nil {
 			return err
 		}
 	}
@@ -124,9 +133,15 @@ func (l *Librarian) commitAll(ctx context.Context, next func(*library.Reader) []
 
 // File takes in what the records up to a revision have brought. The catalog must have them all.
 func (l *Librarian) File(ctx context.Context, upTo uint64) error {
-	return l.commitAll(ctx, func(r *library.Reader) []library.Change {
-		return r.File(l.catalog.Unfiled(upTo, recordsAtOnce))
-	})
+	next := func(r *library.Reader) ([]library.Change, error) {
+		return r.File(l.catalog.Unfiled(upTo, recordsAtOnce)), nil
+	}
+	for len(l.catalog.Unfiled(upTo, 1)) > 0 {
+		if err := l.Commit(ctx, next); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Hit notes that some of the pictures that were found have been used.
@@ -155,7 +170,7 @@ func (l *Librarian) mark(ctx context.Context, now time.Time, maxAge time.Duratio
 	hits := l.takeHits()
 	for len(hits) > 0 {
 		some := hits[:min(len(hits), atOnce)]
-		_, err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) { return r.Mark(now, maxAge, some), nil })
+		err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) { return r.Mark(now, maxAge, some), nil })
 		if err != nil {
 			l.putBack(hits)
 			return err
@@ -175,7 +190,7 @@ func (l *Librarian) putBack(hits []library.PictureOf) {
 
 // Evict takes a picture out, as when its blob turns out to be gone.
 func (l *Librarian) Evict(ctx context.Context, model catalog.Ref, blob domain.Blob) error {
-	_, err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) {
+	err := l.Commit(ctx, func(r *library.Reader) ([]library.Change, error) {
 		for p := range r.Pictures(model) {
 			if p.Result.Blob == blob {
 				return []library.Change{{Remove: &library.PictureOf{Model: model, Picture: p}}}, nil

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
@@ -39,6 +40,8 @@ type Librarian struct {
 	log     *slog.Logger
 	// turn is held while the log is read or appended to. Readers never take it.
 	turn *semaphore.Weighted
+	// readAt is when the last whole read of the log began. turn guards it.
+	readAt time.Time
 
 	// mu is taken last.
 	mu sync.Mutex
@@ -46,13 +49,24 @@ type Librarian struct {
 	hits map[string]library.PictureOf
 }
 
-// Open opens the log and the index at a path, and brings the index up to date.
-func Open(ctx context.Context, streams queue.Streams, path string, jobs *catalog.Catalog) (*Librarian, error) {
+// Config says which library to open.
+type Config struct {
+	// Path is the index's.
+	Path string
+	// Begun says that Begin has been called on this deployment, so an empty log has been lost.
+	Begun bool
+}
+
+// errLost stops us from taking every blob for unwanted.
+var errLost = errors.New("the stream RENDERGATE_CATALOG, which lists the stored models and pictures, is empty; restore it from the backup")
+
+// Open opens the log and the index, and brings the index up to date.
+func Open(ctx context.Context, streams queue.Streams, jobs *catalog.Catalog, config Config) (*Librarian, error) {
 	entries, err := queue.OpenLog[library.Change](ctx, streams)
 	if err != nil {
 		return nil, err
 	}
-	index, err := library.Open(path)
+	index, err := library.Open(config.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -65,21 +79,24 @@ func Open(ctx context.Context, streams queue.Streams, path string, jobs *catalog
 		turn:    semaphore.NewWeighted(1),
 		hits:    map[string]library.PictureOf{},
 	}
-	if err := l.start(ctx); err != nil {
+	if err := l.start(ctx, config.Begun); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
 
 // start waits for a cluster that is electing a leader.
-func (l *Librarian) start(ctx context.Context) error {
+func (l *Librarian) start(ctx context.Context, begun bool) error {
 	for {
-		err := l.checkAndReadOn(ctx)
+		err := l.checkAndReadOn(ctx, begun)
+		if err == nil && begun && l.library.State().Position == (queue.Position{}) {
+			err = errLost
+		}
 		if err == nil {
 			l.catalog.Filed(l.library.State().Filed)
 			return nil
 		}
-		if errors.Is(err, queue.ErrNewer) {
+		if errors.Is(err, queue.ErrNewer) || errors.Is(err, errLost) {
 			return err
 		}
 		l.log.Warn("cannot read the catalogue yet", "error", err)
@@ -87,6 +104,12 @@ func (l *Librarian) start(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// Begin makes sure that the log is not empty.
+func (l *Librarian) Begin(ctx context.Context) error {
+	err := l.Commit(ctx, func(*library.Reader) ([]library.Change, error) { return []library.Change{{Filed: l.Filed()}}, nil })
+	return err
 }
 
 // Close closes the index.
@@ -120,13 +143,22 @@ func (l *Librarian) Buried(b domain.Blob) (buried bool) {
 	return buried
 }
 
+// Deleted reports whether a job's model is known to have been deleted.
+func (l *Librarian) Deleted(job *domain.Job) bool {
+	if job.Edition == "" {
+		return job.Model.Stored() && l.Buried(job.Model.Blob)
+	}
+	found, err := l.library.Find(catalog.RefOf(job), nil) // a registered model may have no blob, but is never unfiled
+	return err == nil && found.Model == nil
+}
+
 // Needs reports whether anything refers to a blob. In doubt something does.
 func (l *Librarian) Needs(key string) (needed bool) {
 	if l.catalog.Needs(key) {
 		return true
 	}
 	err := l.Read(func(r *library.Reader) error {
-		needed = r.Holds(key)
+		needed = r.Has(key)
 		return nil
 	})
 	return needed || err != nil
@@ -134,23 +166,32 @@ func (l *Librarian) Needs(key string) (needed bool) {
 
 // CatchUp waits until this replica has every change that was made before the call.
 func (l *Librarian) CatchUp(ctx context.Context) error {
+	asked := time.Now()
 	if err := l.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer l.turn.Release(1)
-	return l.readOn(ctx)
+	if l.readAt.After(asked) { // so a flood of requests for unknown models shares its reads
+		return nil
+	}
+	began := time.Now()
+	err := l.readOn(ctx)
+	if err == nil {
+		l.readAt = began
+	}
+	return err
 }
 
 // Decision works out some changes. It may be called again, on a later state.
 type Decision func(*library.Reader) ([]library.Change, error)
 
-// Commit makes the changes that follow from the latest state, and returns how many they were.
+// Commit makes the changes that follow from the latest state.
 // After an error they may have been made all the same, or some of the first.
-func (l *Librarian) Commit(ctx context.Context, decide Decision) (int, error) {
+func (l *Librarian) Commit(ctx context.Context, decide Decision) error {
 	ctx, cancel := context.WithTimeout(ctx, queue.WriteTimeout)
 	defer cancel()
 	if err := l.turn.Acquire(ctx, 1); err != nil {
-		return 0, err
+		return err
 	}
 	defer l.turn.Release(1)
 	for {
@@ -160,14 +201,14 @@ func (l *Librarian) Commit(ctx context.Context, decide Decision) (int, error) {
 			return err
 		})
 		if err != nil || len(changes) == 0 {
-			return 0, err
+			return err
 		}
 		err = l.append(ctx, changes)
 		if !errors.Is(err, queue.ErrConflict) {
-			return len(changes), err
+			return err
 		}
-		if err := l.checkAndReadOn(ctx); err != nil {
-			return 0, err
+		if err := l.checkAndReadOn(ctx, true); err != nil {
+			return err
 		}
 	}
 }
@@ -196,10 +237,11 @@ func (l *Librarian) apply(changes []library.Change, upTo queue.Position) error {
 }
 
 // checkAndReadOn also notices a log that has become shorter, as after a restore.
-func (l *Librarian) checkAndReadOn(ctx context.Context) error {
+// With begun, it keeps the index rather than follow an empty log.
+func (l *Librarian) checkAndReadOn(ctx context.Context, begun bool) error {
 	err := l.entries.Check(ctx, l.library.State().Position)
 	if errors.Is(err, queue.ErrGap) {
-		err = l.startAfresh()
+		err = l.startAfresh(ctx, begun)
 	}
 	if err != nil {
 		return err
@@ -207,8 +249,15 @@ func (l *Librarian) checkAndReadOn(ctx context.Context) error {
 	return l.readOn(ctx)
 }
 
-func (l *Librarian) startAfresh() error {
-	l.log.Info("making the catalogue's index again, since its log does not go on from where the index ends")
+func (l *Librarian) startAfresh(ctx context.Context, begun bool) error {
+	size, err := l.logSize(ctx)
+	if err != nil {
+		return err
+	}
+	if size == 0 && begun {
+		return errLost
+	}
+	l.log.Warn("making the catalogue's index again, since its log does not go on from where the index ends")
 	return l.library.Reset()
 }
 
@@ -219,7 +268,7 @@ func (l *Librarian) readOn(ctx context.Context) error {
 		changes, upTo, err := l.next(ctx, from)
 		switch {
 		case errors.Is(err, queue.ErrGap):
-			err = l.startAfresh()
+			err = l.startAfresh(ctx, true)
 		case err == nil && upTo == from:
 			return nil
 		case err == nil:

@@ -44,7 +44,7 @@ func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "index") }
 
 func open(t *testing.T, streams queue.Streams, path string) *Librarian {
 	t.Helper()
-	l, err := Open(t.Context(), streams, path, catalog.New())
+	l, err := Open(t.Context(), streams, catalog.New(), Config{Path: path})
 	must(t, err)
 	t.Cleanup(func() { must(t, l.Close()) })
 	return l
@@ -80,7 +80,7 @@ func TestReplicasThatDecideAtOnceNeverPassALimit(t *testing.T) {
 	var pins sync.WaitGroup
 	for n := range 20 {
 		pins.Go(func() {
-			_, err := replicas[n%2].Commit(t.Context(), func(r *library.Reader) ([]library.Change, error) {
+			err := replicas[n%2].Commit(t.Context(), func(r *library.Reader) ([]library.Change, error) {
 				if r.Pinned("acme") >= 5 {
 					return nil, full
 				}
@@ -102,7 +102,7 @@ func TestFilingThatStopsHalfWayIsFinishedByAnotherReplica(t *testing.T) {
 	first, second := open(t, streams, newPath(t)), open(t, streams, newPath(t))
 	finish(first, 1, 100)
 	finish(second, 1, 100)
-	_, err := first.Commit(t.Context(), func(r *library.Reader) ([]library.Change, error) {
+	err := first.Commit(t.Context(), func(r *library.Reader) ([]library.Change, error) {
 		return r.File(first.catalog.Unfiled(100, 10))[:300], nil
 	})
 	must(t, err)
@@ -124,7 +124,7 @@ func TestAShortenedLogGivesTheSameLibraryToNewAndToLaggingReplicas(t *testing.T)
 	must(t, leader.File(t.Context(), 30))
 	lagging := open(t, streams, newPath(t))
 	must(t, leader.File(t.Context(), 60))
-	_, err := leader.Commit(t.Context(), func(*library.Reader) (changes []library.Change, _ error) {
+	err := leader.Commit(t.Context(), func(*library.Reader) (changes []library.Change, _ error) {
 		for n := 1; n <= 40; n++ {
 			changes = append(changes, library.Change{Drop: new(ref(n))})
 		}
@@ -161,12 +161,39 @@ func TestAnIndexOfAnotherLogIsNotTrusted(t *testing.T) {
 	}
 }
 
+func TestALogThatHasBeenLostIsNotTakenForAnEmptyLibrary(t *testing.T) {
+	streams, path := newBroker(t), newPath(t)
+	running := open(t, streams, path)
+	finish(running, 1, 2)
+	must(t, running.File(t.Context(), 1))
+	must(t, streams.DeleteStream(t.Context(), "RENDERGATE_CATALOG"))
+	_, err := Open(t.Context(), streams, catalog.New(), Config{Path: newPath(t), Begun: true})
+	if !errors.Is(err, errLost) || !errors.Is(running.File(t.Context(), 2), errLost) {
+		t.Errorf("a new replica got %v, or the running one wrote to the empty log", err)
+	}
+	wantJobs(t, running, 1)
+}
+
+func TestDeletingTakesAsManyTurnsAsItNeeds(t *testing.T) {
+	l := open(t, newBroker(t), newPath(t))
+	finish(l, 1, 40)
+	must(t, l.File(t.Context(), 40))
+	var hashes []string
+	for n := 2; n <= 50; n++ {
+		hashes = append(hashes, ref(n).SHA256)
+	}
+	models, blobs, err := l.Delete(t.Context(), "acme", hashes, map[string][]string{ref(2).SHA256: {"copy"}})
+	if err != nil || models != 39 || len(blobs) != 39*65+1 || l.library.State().Items != 65 || !l.Buried(domain.Blob{Key: "copy"}) {
+		t.Errorf("got %d models, %d blobs and %v, and it is at %+v", models, len(blobs), err, l.library.State())
+	}
+}
+
 func TestALogFromALaterReleaseIsRefused(t *testing.T) {
 	streams := newBroker(t)
 	open(t, streams, newPath(t))
 	_, err := streams.Publish(t.Context(), "rendergate.internal.catalog", []byte(`{"format":3,"write":"w"}`))
 	must(t, err)
-	if _, err := Open(t.Context(), streams, newPath(t), catalog.New()); !errors.Is(err, queue.ErrNewer) {
+	if _, err := Open(t.Context(), streams, catalog.New(), Config{Path: newPath(t)}); !errors.Is(err, queue.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -177,6 +204,7 @@ func TestAHitOnAnyReplicaKeepsAModel(t *testing.T) {
 	tend := func(l *Librarian, later time.Duration) {
 		must(t, l.Tend(t.Context(), time.Now().Add(later), Surroundings{
 			Leading:   func() bool { return l == leader },
+			Upgrading: func() bool { return false },
 			Followed:  func() uint64 { return 2 },
 			Retention: func() domain.Retention { return domain.Retention{Age: time.Hour, Bytes: 1 << 40} },
 		}))

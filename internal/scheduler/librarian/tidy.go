@@ -55,7 +55,7 @@ func (l *Librarian) Shorten(ctx context.Context) error {
 	before := l.library.State().Position
 	var cursor, next library.Cursor
 	for !cursor.Done {
-		_, err := l.Commit(ctx, func(r *library.Reader) (changes []library.Change, _ error) {
+		err := l.Commit(ctx, func(r *library.Reader) (changes []library.Change, _ error) {
 			changes, next = r.Copy(cursor, atOnce)
 			return changes, nil
 		})
