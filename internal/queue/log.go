@@ -25,7 +25,6 @@ var ErrGap = errors.New("the log does not go on from there")
 type Log[T any] struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
-	health *Health
 }
 
 // Position names an entry. The zero value is before the first.
@@ -53,7 +52,7 @@ func OpenLog[T any](ctx context.Context, streams Streams) (*Log[T], error) {
 		Discard:     jetstream.DiscardNew,
 		AllowDirect: false, // a replica may not have the last entry yet
 	})
-	return &Log[T]{js: streams, stream: stream, health: streams.Health}, err
+	return &Log[T]{js: streams, stream: stream}, err
 }
 
 // Append adds as many changes as fit one entry, and returns how many that is. It
@@ -82,13 +81,9 @@ func (l *Log[T]) Append(ctx context.Context, last Position, changes []T) (at Pos
 
 func (l *Log[T]) publish(ctx context.Context, last uint64, data []byte) (uint64, error) {
 	for {
-		if err := l.health.Err(); err != nil {
-			return 0, err
-		}
 		try, cancel := context.WithTimeout(ctx, tryTimeout)
 		ack, err := l.js.Publish(try, logSubject, data, jetstream.WithExpectLastSequencePerSubject(last))
 		cancel()
-		l.health.note(err)
 		if err == nil {
 			return ack.Sequence, nil
 		}
@@ -96,7 +91,8 @@ func (l *Log[T]) publish(ctx context.Context, last uint64, data []byte) (uint64,
 		if refused && (lostRace(refusal) || inFlight(refusal)) {
 			return 0, ErrConflict
 		}
-		if refused && refusal.ErrorCode != noLeader || Pause(ctx, 100*time.Millisecond) != nil {
+		lasting := errors.Is(err, ErrUnwritable) || refused && refusal.ErrorCode != noLeader
+		if lasting || Pause(ctx, 100*time.Millisecond) != nil {
 			return 0, fmt.Errorf("writing to %s: %w", logStream, err)
 		}
 	}

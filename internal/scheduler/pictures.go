@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -78,9 +77,7 @@ func (p *Pictures) copyTo(ctx context.Context, r domain.Result, w io.Writer) err
 
 func (p *Pictures) read(ctx context.Context, r domain.Result) ([]byte, error) {
 	load := func(ctx context.Context, b domain.Blob) ([]byte, error) {
-		data := bytes.NewBuffer(make([]byte, 0, b.Size))
-		err := p.store.Get(context.WithoutCancel(ctx), b, data) // other callers may be waiting for it
-		return data.Bytes(), err
+		return p.store.Read(context.WithoutCancel(ctx), b) // other callers may be waiting for it
 	}
 	return p.kept.Get(ctx, r.Blob, otter.LoaderFunc[domain.Blob, []byte](load))
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -142,7 +143,8 @@ func (s *Submitter) store(ctx context.Context, proposal *domain.Job, model taken
 	ctx = context.WithoutCancel(ctx)
 	accepted, err := s.journal.writeJob(ctx, &job)
 	if err == nil && !model.fresh && s.journal.librarian.Deleted(accepted) {
-		return s.jobs.cancel(ctx, accepted, modelDeleted())
+		cancelled, _ := s.jobs.cancel(ctx, accepted, modelDeleted()) // or else it finds no model
+		return cmp.Or(cancelled, accepted), nil
 	}
 	return accepted, err
 }

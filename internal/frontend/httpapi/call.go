@@ -46,6 +46,13 @@ var (
 	problemType = []string{"application/problem+json"}
 )
 
+// setHeaders takes names in canonical form and values in turn. It allocates once, since hits come in floods too.
+func setHeaders(h http.Header, pairs ...string) {
+	for i := 0; i < len(pairs); i += 2 {
+		h[pairs[i]] = pairs[i+1 : i+2 : i+2]
+	}
+}
+
 func (s *server) begin(w http.ResponseWriter, r *http.Request) *call {
 	return &call{ResponseWriter: w, r: r, policy: s.desk.Gate.Access()}
 }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -133,8 +132,7 @@ func (h pictureRoutes) picture(c *call, request *scheduler.Request, wait time.Du
 		return h.withoutPicture(c, request, &sub, h.desk.Problem(err))
 	}
 	if sub.Job.ID != "" {
-		c.Header()["Location"] = []string{"/v1/jobs/" + sub.Job.ID}
-		c.Header()[api.HeaderJob] = []string{sub.Job.ID}
+		setHeaders(c.Header(), "Location", "/v1/jobs/"+sub.Job.ID, api.HeaderJob, sub.Job.ID)
 	}
 	job := h.desk.Jobs.AwaitUnlessStuck(c.r.Context(), sub.Job, request.Options.WaitOr(wait))
 	problem := h.writeFirstResult(c, catalog.RefOf(&sub.Asked), job)
@@ -263,12 +261,14 @@ func (out *imageWriter) start(status int) {
 		age = max(min(age, time.Until(expires)), 0)
 	}
 	h := out.c.Header()
-	h.Set("Cache-Control", fmt.Sprintf("%s, max-age=%d", audience, age/time.Second))
-	h.Set("ETag", out.etag())
-	h.Set("Content-Type", out.result.Format.MIMEType())
-	h.Set("Content-Length", strconv.FormatInt(int64(out.result.Blob.Size), 10))
-	h.Set(api.HeaderRenderer, out.job.Renderer)
-	h.Set(api.HeaderResult, out.job.ResultHeader())
+	setHeaders(h,
+		"Cache-Control", audience+", max-age="+strconv.Itoa(int(age/time.Second)),
+		"Etag", out.etag(),
+		"Content-Type", out.result.Format.MIMEType(),
+		"Content-Length", strconv.FormatInt(int64(out.result.Blob.Size), 10),
+		api.HeaderRenderer, out.job.Renderer,
+		api.HeaderResult, out.job.ResultHeader(),
+	)
 	if out.outdated != "" {
 		h.Set(api.HeaderReason, string(out.outdated))
 	}
