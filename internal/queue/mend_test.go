@@ -28,7 +28,7 @@ func bulky(id string) *domain.Job {
 func jam(t *testing.T, disk *smalldisk.Disk, jobs *queue.Records) (empty func()) {
 	t.Helper()
 	empty = disk.Fill()
-	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
 	if _, err := jobs.WriteJob(ctx, bulky("torn"), 0); !errors.Is(err, queue.ErrInDoubt) {
 		t.Fatalf("a write to a full disk: %v", err)

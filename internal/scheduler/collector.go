@@ -31,12 +31,15 @@ type collector struct {
 	swept time.Time
 }
 
+// onDuty is also true while the storage is full. Nobody has the lease then, and only a sweep can make room.
+func (c *collector) onDuty() bool { return c.lease.ours() || queue.Full(c.lease.health.Err()) }
+
 func (c *collector) sweepIfDue(ctx context.Context) {
 	grace := c.policy().Store.Grace
 	if time.Since(c.swept) < grace/sweepsInGrace {
 		return
 	}
-	if !c.lease.ours() {
+	if !c.onDuty() {
 		c.catalog.TakeDropped() // the lease holder has dropped the same
 	} else if err := c.sweep(ctx, grace); err != nil && ctx.Err() == nil {
 		c.log.Warn("cannot collect what is unused", "error", err)
@@ -54,7 +57,7 @@ func (c *collector) sweep(ctx context.Context, grace time.Duration) error {
 		return err
 	}
 	dropping := c.dropRecords(ctx, followed)
-	_, err = c.blobs.Sweep(ctx, grace, func(key string) bool { return !c.lease.ours() || c.librarian.Needs(key) })
+	_, err = c.blobs.Sweep(ctx, grace, func(key string) bool { return !c.onDuty() || c.librarian.Needs(key) })
 	return errors.Join(dropping, err)
 }
 

@@ -36,8 +36,8 @@ func (c *commons) share(given *domain.Job) *domain.Job {
 }
 
 func sharing(job domain.Job, last *domain.Job) *domain.Job {
-	job.State = api.Queued
-	job.Tenant = last.Tenant
+	job.State = api.Queued // as it was, but without a copy of the word
+	shareText(&job.Tenant, last.Tenant)
 	shareText(&job.Cluster, last.Cluster)
 	shareText(&job.Tier, last.Tier)
 	shareText(&job.Renderer, last.Renderer)

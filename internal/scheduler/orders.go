@@ -96,7 +96,10 @@ func (o *orderSender) send(ctx context.Context, worker string, orders domain.Ord
 	for _, a := range starts {
 		if a.Model.Key == "" {
 			orders.Start = append(orders.Start, a)
-		} else if o.holdBack(a.Attempt) {
+			continue
+		}
+		first := o.holdBack(a.Attempt)
+		if first {
 			o.lending.Go(func() { o.startOnceLent(ctx, lender, worker, a) })
 		}
 	}

@@ -88,3 +88,17 @@ func TestAnOutageDoesNotCountAgainstADeadline(t *testing.T) {
 	empty()
 	r.awaitState(job, api.Done)
 }
+
+func TestAStreamAtItsLimitIsFreedByRetentionThoughNobodyHasTheLease(t *testing.T) {
+	r, _ := withWorker(t, "store: {grace: 1s}")
+	for i := range 10 {
+		r.render(model(i), "")
+	}
+	r.later(0)
+	r.limitRecords()
+	_, _ = r.Submitter.Submit(t.Context(), r.request(model(99), "priority=batch")) // which finds that out
+	r.awaitUnready("full")
+	waitFor(t, "it has given up the lease", func() bool { return r.LeaseEnds().IsZero() })
+	r.later(48 * time.Hour)
+	waitFor(t, "it is ready", func() bool { return r.Ready() == nil })
+}

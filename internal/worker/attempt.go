@@ -129,6 +129,9 @@ func (a *attempt) renderJob(ctx context.Context) (out domain.Outcome, err error)
 			a.result, err = a.draw(ctx, a.Views, fetch, deliver)
 		}
 	}
+	if errors.Is(err, errScratchFull) {
+		a.device.shop.scratch.ranShort()
+	}
 	if err != nil {
 		return out, err
 	}

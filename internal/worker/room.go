@@ -6,7 +6,9 @@ import (
 	"math"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
 	"github.com/rendergate/rendergate/internal/remote"
 )
@@ -35,20 +37,35 @@ func (s *scratch) explain(err error) error {
 	if _, theirs := errors.AsType[*remote.Fault](err); err == nil || theirs {
 		return err
 	}
-	text := err.Error()
-	if why, ok := errors.AsType[*domain.Reason](err); ok {
-		text += why.Output
-	}
-	if !s.full() && !strings.Contains(strings.ToLower(text), syscall.ENOSPC.Error()) {
+	if !s.full() && !saysFull(err) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", errScratchFull, err)
 }
 
+// saysFull does not read the refusal of a model, which quotes what its tenant has written.
+func saysFull(err error) bool {
+	text := err.Error()
+	if why, ok := errors.AsType[*domain.Reason](err); ok {
+		if why.Code != api.CodeRenderFailed && why.Code != api.CodeClusterFault {
+			return false
+		}
+		text += why.Output
+	}
+	return strings.Contains(strings.ToLower(text), syscall.ENOSPC.Error())
+}
+
+// shortFor is how long a disk counts as full after a job has not fitted. The job's
+// files are gone by then, so it would otherwise come straight back and use up its tries.
+const shortFor = 5 * time.Second
+
+// ranShort notes that a job has failed for want of room.
+func (s *scratch) ranShort() { s.shortUntil.Store(time.Now().Add(shortFor).UnixNano()) }
+
 // withhold keeps jobs away from a report's devices while the disk is full. Unlike a
 // device's own fault it stops no attempt, since a finished picture needs no more room.
 func (s *scratch) withhold(r *domain.Report) {
-	if !s.full() {
+	if !s.full() && time.Now().UnixNano() > s.shortUntil.Load() {
 		return
 	}
 	for i := range r.Devices {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/internal/domain"
@@ -39,8 +41,9 @@ func TestADiskThatHasRoomAgainIsBlamedOnlyIfTheFailureSaysSo(t *testing.T) {
 		return why
 	}
 	for err, want := range map[error]domain.Verdict{
-		crash("cp: error writing 'out.png': No space left on device"): domain.Interrupted,
-		crash("Segmentation fault"):                                   domain.Crashed,
+		crash("cp: error writing 'out.png': No space left on device"):                            domain.Interrupted,
+		domain.Because(api.CodeInvalidModel, "there is no camera %q", "no space left on device"): domain.BadModel,
+		crash("Segmentation fault"): domain.Crashed,
 	} {
 		if got, _ := judge(t.Context(), s.explain(err)); got != want {
 			t.Errorf("%#v: got %s, want %s", err, got, want)
@@ -49,4 +52,21 @@ func TestADiskThatHasRoomAgainIsBlamedOnlyIfTheFailureSaysSo(t *testing.T) {
 	if err := s.explain(&remote.Fault{Detail: "no space left on device"}); errors.Is(err, errScratchFull) {
 		t.Error("an origin's full disk was taken for ours")
 	}
+}
+
+func TestADiskThatAJobDidNotFitIsWithheldForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scratch{dir: t.TempDir()}
+		withheld := func() bool {
+			r := &domain.Report{Devices: []domain.Device{{}}}
+			s.withhold(r)
+			return r.Devices[0].Fault != ""
+		}
+		s.ranShort()
+		at := withheld()
+		time.Sleep(shortFor + 1)
+		if !at || withheld() {
+			t.Errorf("it was withheld: %t, and still is: %t", at, withheld())
+		}
+	})
 }

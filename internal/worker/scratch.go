@@ -6,12 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 )
 
 // scratch is the folder that has a folder for each running job.
 type scratch struct {
+	// shortUntil is in nanoseconds since 1970.
+	shortUntil atomic.Int64
+
 	dir  string
 	lock *flock.Flock
 }

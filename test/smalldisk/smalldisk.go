@@ -54,7 +54,7 @@ func New(t testing.TB, mebibytes int) *Disk {
 
 	d := &Disk{Dir: fmt.Sprintf("/proc/%d/root%s/data", holder.Process.Pid, at), t: t}
 	var stat syscall.Statfs_t
-	if err := syscall.Statfs(d.Dir, &stat); err != nil || int64(stat.Blocks)*int64(stat.Bsize) != int64(mebibytes)<<20 {
+	if err := syscall.Statfs(d.Dir, &stat); err != nil || int64(stat.Blocks)*stat.Bsize != int64(mebibytes)<<20 {
 		t.Skipf("cannot reach the small disk: %v", err) // and so no other disk is ever filled
 	}
 	return d

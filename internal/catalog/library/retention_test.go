@@ -13,9 +13,9 @@ func (r *rig) age(minute int) {
 	r.commit(func(reader *Reader) []Change { return reader.Aged(at(minute), at(minute-60), r.jobs, 100) })
 }
 
-func (r *rig) squeeze(minute int, things domain.Bytes) {
+func (r *rig) squeeze(things domain.Bytes) {
 	r.t.Helper()
-	r.commit(func(reader *Reader) []Change { return reader.Surplus(at(minute), things*size, r.jobs, 100) })
+	r.commit(func(reader *Reader) []Change { return reader.Surplus(at(100), things*size, r.jobs, 100) })
 }
 
 func TestAModelAgesFromItsLastUseAndTakesItsPicturesWithIt(t *testing.T) {
@@ -48,7 +48,7 @@ func TestAModelWhoseJobHasJustEndedIsNotEvictedBeforeThatIsFiled(t *testing.T) {
 	r := newRig(t)
 	r.file(r.done("acme/chair", 0))
 	r.jobs.AddJob(r.done("acme/chair", 100, 1))
-	r.squeeze(100, 0)
+	r.squeeze(0)
 	r.age(100)
 	r.want("acme/chair[]")
 }
@@ -71,7 +71,7 @@ func TestAFloodCostsOnlyItsOwnTenant(t *testing.T) {
 	for i := range 20 {
 		r.file(r.done(fmt.Sprint("flood/", i), 10+i, 1))
 	}
-	r.squeeze(100, 8)
+	r.squeeze(8)
 	r.want("flood/18[1] flood/19[1] shop/chair[1 2 3]")
 }
 
@@ -79,16 +79,16 @@ func TestATenantOverItsShareLosesWhatItUsedLeastRecently(t *testing.T) {
 	r := newRig(t)
 	r.file(r.done("shop/chair", 0, 1, 2), r.done("shop/table", 1, 1), r.done("shop/lamp", 2, 1))
 	r.hit("shop/chair", 2, 10, 24*time.Hour)
-	r.squeeze(100, 6)
+	r.squeeze(6)
 	r.want("shop/chair[2] shop/lamp[1] shop/table[1]")
-	r.squeeze(100, 3)
+	r.squeeze(3)
 	r.want("shop/chair[2] shop/lamp[]")
 }
 
 func TestWhatIsFreshStaysAndIsNotPaidForByOthers(t *testing.T) {
 	r := newRig(t)
 	r.file(r.done("shop/chair", 0, 1), r.done("flood/new", 100, 1, 2, 3, 4, 5))
-	r.squeeze(100, 4)
+	r.squeeze(4)
 	r.want("flood/new[1 2 3 4 5] shop/chair[1]")
 }
 
@@ -98,10 +98,10 @@ func TestPinnedAndBusyModelsAreEachLeftOutOnce(t *testing.T) {
 	r.pin("acme/both")
 	r.wait("acme/both")
 	r.wait("acme/busy")
-	r.squeeze(100, 4)
+	r.squeeze(4)
 	r.want("acme/both[1] acme/busy[1] acme/plain[1]")
-	r.squeeze(100, 3)
+	r.squeeze(3)
 	r.want("acme/both[] acme/busy[1] acme/plain[1]")
-	r.squeeze(100, 0)
+	r.squeeze(0)
 	r.want("acme/both[] acme/busy[]")
 }

@@ -21,6 +21,9 @@ func chunkSubject(tenant, replica, upload string) string {
 	return "rendergate.chunk." + tenant + "." + replica + "." + upload
 }
 
+// largestChunk fits a tenant's own allowance, so that no other's flood can shut an upload out.
+const largestChunk = 1 << 20
+
 // upload reads a model from a series of requests, of which an empty one is the last.
 type upload struct {
 	tenant string
@@ -103,7 +106,7 @@ func (d *Door) upload(ctx context.Context, c *call) error {
 	d.addUpload(subject, u)
 	defer u.close()
 	defer d.removeUpload(subject)
-	if err := reply(c, http.StatusAccepted, api.Upload{Subject: subject, MaxBytes: d.piece()}); err != nil {
+	if err := reply(c, http.StatusAccepted, api.Upload{Subject: subject, MaxBytes: min(d.piece(), largestChunk)}); err != nil {
 		return err
 	}
 	request := &scheduler.Request{Tenant: c.caller.Tenant, Body: u, Length: -1, Edge: &c.pass}

@@ -37,7 +37,7 @@ type crowd struct {
 	served []string
 }
 
-func withCrowd(t *testing.T, common, kept int64, story func(*testing.T, *crowd)) {
+func withCrowd(t *testing.T, common int64, story func(*testing.T, *crowd)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &crowd{Pool: New(common, kept), t: t}
 		story(t, c)
@@ -77,7 +77,7 @@ func (c *crowd) waits(tenant string, n int64) time.Duration {
 
 func TestASmallRequestNeverWaitsBehindFloodsOfAnySize(t *testing.T) {
 	for _, n := range []int64{1, 32, 33, common / 2, common, 1 << 40} {
-		withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+		withCrowd(t, common, func(t *testing.T, c *crowd) {
 			for _, flooder := range []string{"a", "b"} {
 				c.send(flooder, int(common/min(n, common))+50, n, time.Hour)
 			}
@@ -89,7 +89,7 @@ func TestASmallRequestNeverWaitsBehindFloodsOfAnySize(t *testing.T) {
 }
 
 func TestOneTenantAloneHasNearlyAll(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		c.send("a", common+kept, 1, time.Hour)
 		if got := c.InUse(); got != common+32 {
 			t.Errorf("it has %d", got)
@@ -98,7 +98,7 @@ func TestOneTenantAloneHasNearlyAll(t *testing.T) {
 }
 
 func TestAllowancesShrinkSoThatManyFloodsLeaveSome(t *testing.T) {
-	withCrowd(t, 0, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, 0, func(t *testing.T, c *crowd) {
 		for i, want := range []int64{32, 32, 32, 16, 8, 4, 2, 1, 1} {
 			before := c.InUse()
 			c.send(fmt.Sprint(i), 40, 1, time.Hour)
@@ -113,7 +113,7 @@ func TestAllowancesShrinkSoThatManyFloodsLeaveSome(t *testing.T) {
 }
 
 func TestASmallRequestPassesItsOwnTenantsLargeOnes(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		c.send("a", 3, common, time.Hour)
 		if waited := c.waits("a", 1); waited != 0 {
 			t.Errorf("it waited %v", waited)
@@ -122,7 +122,7 @@ func TestASmallRequestPassesItsOwnTenantsLargeOnes(t *testing.T) {
 }
 
 func TestTenantsTakeTurnsWhoeverCameFirst(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		c.send("a", 5, common, time.Second)
 		c.send("b", 2, common, time.Second)
 		c.send("c", 1, common, time.Second)
@@ -134,7 +134,7 @@ func TestTenantsTakeTurnsWhoeverCameFirst(t *testing.T) {
 }
 
 func TestTheTenantThatHasLeastGoesNext(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		c.send("a", 1, common/2, time.Hour)
 		c.send("a", 100, common/2, time.Second)
 		if waited := c.waits("b", common/2); waited != time.Second {
@@ -144,7 +144,7 @@ func TestTheTenantThatHasLeastGoesNext(t *testing.T) {
 }
 
 func TestALargeRequestIsNotStarvedByAStreamOfSmallerOnes(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		for range 8 { // they end at different times, so the common part never empties by itself
 			c.send("a", 1, 100, time.Second)
 			time.Sleep(100 * time.Millisecond)
@@ -157,7 +157,7 @@ func TestALargeRequestIsNotStarvedByAStreamOfSmallerOnes(t *testing.T) {
 }
 
 func TestACallerWhoLeavesLetsThoseBehindItGo(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		c.send("a", 1, 100, time.Hour)
 		c.callers.Go(func() {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -229,7 +229,7 @@ func TestInventedTenantsLeaveNothingBehind(t *testing.T) {
 }
 
 func TestNoMixOfCallersPassesTheBoundOrLosesAPortion(t *testing.T) {
-	withCrowd(t, common, kept, func(t *testing.T, c *crowd) {
+	withCrowd(t, common, func(t *testing.T, c *crowd) {
 		random := rand.New(rand.NewPCG(1, 2))
 		moment := func() time.Duration { return time.Duration(random.IntN(20)) * time.Second } // so that many events coincide
 		var inUse atomic.Int64

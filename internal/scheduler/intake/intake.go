@@ -37,28 +37,31 @@ const (
 type Config struct {
 	Limits gltf.Limits
 	Disk   Disk
-	// ParseMemory bounds what parsing models takes at once. More of them wait their turn.
+	// ParseMemory bounds what parsing uploads takes at once, and as much again is for sources. More of them wait their turn.
 	ParseMemory domain.Bytes
 }
 
 // Intake is safe for concurrent use.
 type Intake struct {
 	config Config
-	// opening and fetching count turns. They are apart, so that a slow origin holds up no upload.
-	opening, fetching *fair.Pool
-	// parsing counts bytes.
-	parsing *fair.Pool
+	// uploads and sources are apart, so that a slow origin holds up no upload.
+	uploads, sources lane
+}
+
+// lane bounds the models of one kind that are being opened.
+type lane struct {
+	// turns counts models, and memory bytes.
+	turns, memory *fair.Pool
+}
+
+func newLane(turns int64, memory domain.Bytes) lane {
+	kept := memory / keptForSmall
+	return lane{turns: fair.New(0, turns), memory: fair.New(int64(memory-kept), int64(kept))}
 }
 
 // New returns an Intake.
 func New(config Config) *Intake {
-	kept := config.ParseMemory / keptForSmall
-	return &Intake{
-		config:   config,
-		opening:  fair.New(0, maxOpening),
-		fetching: fair.New(0, maxFetching),
-		parsing:  fair.New(int64(config.ParseMemory-kept), int64(kept)),
-	}
+	return &Intake{config: config, uploads: newLane(maxOpening, config.ParseMemory), sources: newLane(maxFetching, config.ParseMemory)}
 }
 
 // Model is a model that has been taken in. It must be closed, even if it came
@@ -100,7 +103,7 @@ func (in *Intake) Receive(ctx context.Context, tenant string, body io.Reader, le
 			_ = file.Close()
 		}
 	}()
-	m, err := in.profile(ctx, tenant, in.opening, file, file.size, views)
+	m, err := in.profile(ctx, tenant, in.uploads, file, file.size, views)
 	m.Model = domain.Model{SHA256: file.sha256, Blob: store.Name(domain.Bytes(file.size))}
 	m.File = file
 	returned = true
@@ -126,7 +129,7 @@ func (in *Intake) Fetch(ctx context.Context, from Origin, views []domain.Picture
 	if object.Whole() != nil {
 		m, err = in.Receive(ctx, from.Tenant, object.Whole(), -1, views)
 	} else {
-		m, err = in.profile(ctx, from.Tenant, in.fetching, object, int64(object.Size), views)
+		m, err = in.profile(ctx, from.Tenant, in.sources, object, int64(object.Size), views)
 		m.SHA256 = object.Name()
 	}
 	m.Source = new(object.Source)
@@ -142,9 +145,9 @@ type Origin struct {
 }
 
 func (in *Intake) profile(
-	ctx context.Context, tenant string, turns *fair.Pool, file io.ReaderAt, size int64, views []domain.Picture,
+	ctx context.Context, tenant string, lane lane, file io.ReaderAt, size int64, views []domain.Picture,
 ) (m Model, err error) {
-	err = in.open(ctx, tenant, turns, file, size, func(opened *gltf.Model) error {
+	err = in.open(ctx, tenant, lane, file, size, func(opened *gltf.Model) error {
 		m = Model{Profile: opened.Profile, Details: opened.WireProfile()}
 		return findCameras(opened, views)
 	})
@@ -165,9 +168,9 @@ func findCameras(m *gltf.Model, views []domain.Picture) error {
 
 // open opens a model in its turn and hands it to use, within the bounds on memory.
 func (in *Intake) open(
-	ctx context.Context, tenant string, turns *fair.Pool, file io.ReaderAt, size int64, use func(*gltf.Model) error,
+	ctx context.Context, tenant string, lane lane, file io.ReaderAt, size int64, use func(*gltf.Model) error,
 ) (err error) {
-	turn, err := turns.Take(ctx, tenant, 1)
+	turn, err := lane.turns.Take(ctx, tenant, 1)
 	if err != nil {
 		return err
 	}
@@ -181,7 +184,7 @@ func (in *Intake) open(
 		memory.Return()
 	}()
 	reserve := func(n domain.Bytes) (err error) {
-		memory, err = in.parsing.Take(ctx, tenant, int64(n))
+		memory, err = lane.memory.Take(ctx, tenant, int64(n))
 		large = err == nil && n > in.config.ParseMemory/keptForSmall
 		return err
 	}

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestAPanicOnAModelGivesUpItsTurnAndMemory(t *testing.T) {
 	in, model := testIntake(t), bytes.NewReader(quad().GLB())
 	err := fault.Contain(slog.New(slog.DiscardHandler), func() error {
-		return in.open(t.Context(), "acme", in.opening, model, model.Size(), func(*gltf.Model) error { panic("on a model") })
+		return in.open(t.Context(), "acme", in.uploads, model, model.Size(), func(*gltf.Model) error { panic("on a model") })
 	})
 	wantRefusal(t, err, api.CodeUnavailable)
 	wantIdle(t, in)
@@ -57,7 +57,7 @@ func wantIdle(t *testing.T, in *Intake) {
 			t.Errorf("%s is still open", target)
 		}
 	}
-	if turns, memory := in.opening.InUse()+in.fetching.InUse(), in.parsing.InUse(); turns != 0 || memory != 0 {
+	if turns, memory := in.uploads.turns.InUse()+in.sources.turns.InUse(), in.uploads.memory.InUse()+in.sources.memory.InUse(); turns != 0 || memory != 0 {
 		t.Errorf("%d turns and %d bytes were not given back", turns, memory)
 	}
 }
@@ -214,7 +214,7 @@ func TestModelsWaitForATurnAndForMemoryUntilTheirCallersLeave(t *testing.T) {
 				var opened, left atomic.Int64
 				for range maxOpening + 2 {
 					go func() {
-						err := in.open(ctx, "acme", in.opening, glb, glb.Size(), func(*gltf.Model) error {
+						err := in.open(ctx, "acme", in.uploads, glb, glb.Size(), func(*gltf.Model) error {
 							opened.Add(1)
 							<-finish
 							return nil

@@ -38,7 +38,7 @@ func TestASmallUploadNeverWaitsForAnotherTenantsModels(t *testing.T) {
 				var noisy sync.WaitGroup
 				for range maxOpening + 1 {
 					noisy.Go(func() {
-						_ = in.open(ctx, "noisy", in.opening, bytes.NewReader(model), int64(len(model)), func(*gltf.Model) error {
+						_ = in.open(ctx, "noisy", in.uploads, bytes.NewReader(model), int64(len(model)), func(*gltf.Model) error {
 							<-ctx.Done()
 							return nil
 						})
@@ -73,7 +73,7 @@ func TestASlowOriginHoldsUpNoUploadAndNoOtherTenantsSource(t *testing.T) {
 	model := b.GLB()
 	stalled := make(chan struct{}, 1)
 	slow := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if in.parsing.InUse() == 0 {
+		if in.sources.memory.InUse() == 0 {
 			inRanges(model)(w, r)
 			return
 		}
@@ -88,22 +88,22 @@ func TestASlowOriginHoldsUpNoUploadAndNoOtherTenantsSource(t *testing.T) {
 	<-stalled
 	for range maxFetching { // more of its fetches wait for that memory, or for a turn
 		noisy.Go(func() {
-			turn, _ := in.fetching.Take(ctx, slow.Tenant, 1)
+			turn, _ := in.sources.turns.Take(ctx, slow.Tenant, 1)
 			defer turn.Return()
-			memory, _ := in.parsing.Take(ctx, slow.Tenant, int64(config.ParseMemory))
+			memory, _ := in.sources.memory.Take(ctx, slow.Tenant, int64(config.ParseMemory))
 			memory.Return()
 		})
 	}
-	for in.fetching.InUse() < maxFetching/4 {
+	for in.sources.turns.InUse() < maxFetching/4 {
 		runtime.Gosched()
 	}
 
-	uploaded, err := in.Receive(t.Context(), "shop", bytes.NewReader(quad().GLB()), -1, nil)
+	uploaded, err := in.Receive(t.Context(), "shop", bytes.NewReader(model), -1, nil)
 	check(t, err)
 	uploaded.Close()
 	_, err = in.Fetch(t.Context(), serve(t, inRanges(quad().GLB())), nil)
 	check(t, err)
-	if in.fetching.InUse() != maxFetching/4 {
+	if in.sources.turns.InUse() != maxFetching/4 {
 		t.Error("they waited until the slow origin was given up")
 	}
 	leave()
