@@ -21,6 +21,8 @@ type Model struct {
 
 	Labels map[string]string `json:"labels,omitempty"`
 	Source string            `json:"source,omitempty" doc:"Where it lives, without the URL's query"`
+	// SourceError is from the scheduler that answers, which looks only while the model's image URLs are in use.
+	SourceError string `json:"source_error,omitempty" doc:"Why the last look at the source failed, if it did"`
 }
 
 // ModelList is one page of a tenant's models, in the order of their hashes.

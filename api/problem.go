@@ -22,6 +22,7 @@ const (
 	CodeUnknownCluster       Code = "unknown_cluster"
 	CodeQuarantined          Code = "quarantined"
 	CodeNotFound             Code = "not_found"
+	CodeModelDeleted         Code = "model_deleted"
 	CodeMethodNotAllowed     Code = "method_not_allowed"
 	CodeNoResult             Code = "no_result"
 	CodeUploadStalled        Code = "upload_stalled"
@@ -103,6 +104,8 @@ func (c Code) Status() int {
 		return http.StatusPreconditionFailed
 	case CodeNotFound:
 		return http.StatusNotFound
+	case CodeModelDeleted:
+		return http.StatusGone
 	case CodeMethodNotAllowed:
 		return http.StatusMethodNotAllowed
 	case CodeUploadStalled:

@@ -218,6 +218,17 @@ func TestAnotherEditionsPictureIsOnlyAnEarlierOne(t *testing.T) {
 	}
 }
 
+func TestAFailureAtARegisteredSourceAnswersUntilItsLinkIsRenewed(t *testing.T) {
+	job := queued("a", "m", 0)
+	job.Edition = "1"
+	job.Source = &domain.Source{Link: "https://example.com/m?signature=old"}
+	c, renewed := with(ended(job, api.Failed, api.CodeURLExpired)), *job
+	renewed.Source = &domain.Source{Link: "https://example.com/m?signature=new"}
+	if len(c.Precedents(job, Found{}).Ended) != 1 || len(c.Precedents(&renewed, Found{}).Ended) != 0 {
+		t.Error("the failure does not answer for the same link, or does for a new one")
+	}
+}
+
 func TestRecordsAreFiledInTheOrderOfTheStream(t *testing.T) {
 	first, second, third := done(queued("a", "m", 0)), done(queued("b", "m", 1)), done(queued("c", "m", 2))
 	c := with(third, first, second)

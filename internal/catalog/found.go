@@ -101,11 +101,18 @@ func (c *Catalog) Precedents(job *domain.Job, found Found) (p domain.Precedents)
 		}
 	}
 	for _, failed := range s.failed[job.Views[0]] { // they come last, so a failure never hides a picture
-		if failed.Edition == job.Edition && slices.Equal(failed.Views, job.Views) {
+		if wouldFailAlike(job, failed) {
 			p.Ended = append(p.Ended, failed)
 		}
 	}
 	return p
+}
+
+func wouldFailAlike(job, failed *domain.Job) bool {
+	if failed.Edition != job.Edition || !slices.Equal(failed.Views, job.Views) {
+		return false
+	}
+	return failed.Conclusive() || failed.Source.Link == job.Source.Link
 }
 
 // gather returns a finished job with a picture for each view, by the maker of the first, or nil.

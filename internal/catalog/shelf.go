@@ -33,9 +33,15 @@ func (s *shelf) add(job *domain.Job) {
 	}
 	if job.State == api.Done {
 		s.drawn = job
-	} else if job.Conclusive() {
+	} else if job.Conclusive() || failedAtSource(job) {
 		s.addFailure(job)
 	}
+}
+
+// failedAtSource reports whether a registered model could not be read. Until it is
+// registered again another job would fail too, and each hit on its URL would make one.
+func failedAtSource(job *domain.Job) bool {
+	return job.State == api.Failed && job.Edition != "" && len(job.Outputs) == 0 && !job.Reason.Code.Retryable()
 }
 
 func (s *shelf) addFailure(job *domain.Job) {

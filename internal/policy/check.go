@@ -97,7 +97,7 @@ func (c *checker) check(p *Policy) {
 	f.require(p.Batch.Wait > 0, aDuration, "batch", "max_wait")
 	f.require(p.Batch.Jobs > 0, aCount, "batch", "max_jobs")
 
-	f.require(p.Retention.Age >= time.Second, "must be a duration of at least 1s", "retention", "max_age")
+	f.require(p.Retention.Age >= time.Second, "must be a duration of at least 1s, in s, m or h: a week is 168h", "retention", "max_age")
 	f.require(p.Retention.Jobs > 0, aCount, "retention", "max_jobs")
 	f.require(p.Retention.Bytes > 0, aSize, "retention", "max_bytes")
 	f.require(p.Retention.Pinned >= 0, aSize, "retention", "max_pinned_bytes")

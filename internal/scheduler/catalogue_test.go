@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -133,6 +134,12 @@ func TestARegisteredModelsPictureFollowsItsSource(t *testing.T) {
 			if r.render(nil, "model="+shown.SHA256).Cached {
 				t.Error("a job was given the picture of what the source held before")
 			}
+
+			o.status.Store(http.StatusNotFound)
+			waitFor(t, "the model shows that its source has gone, while its picture stays", func() bool {
+				got, err := r.Models.Get(t.Context(), "acme", shown.SHA256)
+				return r.image(shown.SHA256, "").Job.Cached && err == nil && strings.Contains(got.SourceError, "404")
+			})
 		})
 	}
 }

@@ -33,7 +33,7 @@ type Deleter struct {
 func (d *Deleter) Delete(ctx context.Context, tenant, sha256 string) (api.Acted, error) {
 	acted, err := d.delete(ctx, tenant, []string{sha256})
 	if err == nil && acted.Models+acted.Jobs == 0 {
-		return acted, domain.Because(api.CodeNotFound, "model %s is not stored for this tenant", sha256)
+		return acted, domain.Because(api.CodeNotFound, "tenant %q has no model %s", tenant, sha256)
 	}
 	return acted, err
 }
@@ -122,7 +122,7 @@ func (d *Deleter) cancel(ctx context.Context, jobs []*domain.Job) (api.Acted, er
 }
 
 func modelDeleted() *domain.Reason {
-	return domain.Because(api.CodeCancelled, "the job was cancelled, since its model has been deleted")
+	return domain.Because(api.CodeModelDeleted, "the job was cancelled, since its model has been deleted")
 }
 
 func deletedMeanwhile() *domain.Reason {

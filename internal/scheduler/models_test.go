@@ -149,7 +149,8 @@ func (r *replica) listModels(tenant string, labels map[string]string, cursor str
 func TestLabelsAddUpAndSelectModels(t *testing.T) {
 	r := alone(t, "")
 	r.store(model(1), "label=run:0&label=sku:7")
-	r.store(model(1), "label=run:1")
+	r.store(model(1), "label=run:1&label=old:x")
+	r.store(nil, "label=old:&model="+hashOf(model(1)))
 	r.store(model(2), "label=run:2")
 	listed := r.restart().listModels("acme", run("1"), "", 10).Models
 	if len(listed) != 1 || listed[0].SHA256 != hashOf(model(1)) || fmt.Sprint(listed[0].Labels) != "map[run:1 sku:7]" {

@@ -35,7 +35,7 @@ const (
 // at those whose image URLs are in use, and no request waits for it.
 type lookout struct {
 	log    *slog.Logger
-	looked *otter.Cache[catalog.Ref, time.Time]
+	looked *otter.Cache[catalog.Ref, lastLook]
 	wanted chan *catalog.Model
 
 	// mu is taken last.
@@ -44,10 +44,16 @@ type lookout struct {
 	looking map[string]int
 }
 
+type lastLook struct {
+	at time.Time
+	// failure is empty if it went well.
+	failure string
+}
+
 func newLookout(log *slog.Logger) *lookout {
 	return &lookout{
 		log:     log,
-		looked:  otter.Must(&otter.Options[catalog.Ref, time.Time]{MaximumSize: looksRemembered}),
+		looked:  otter.Must(&otter.Options[catalog.Ref, lastLook]{MaximumSize: looksRemembered}),
 		wanted:  make(chan *catalog.Model, 16*looksAtOnce),
 		looking: map[string]int{},
 	}
@@ -61,7 +67,7 @@ func (l *lookout) notice(m *catalog.Model, hasPicture bool) {
 		interval = min(max(now.Sub(m.Changed.Time())/10, soonestLook), latestLook)
 	}
 	last, _ := l.looked.GetIfPresent(m.Ref)
-	if now.Sub(last) < interval || now.Sub(m.Changed.Time()) < soonestLook {
+	if now.Sub(last.at) < interval || now.Sub(m.Changed.Time()) < soonestLook {
 		return
 	}
 	l.mu.Lock()
@@ -72,7 +78,7 @@ func (l *lookout) notice(m *catalog.Model, hasPicture bool) {
 	select {
 	case l.wanted <- m:
 		l.looking[m.Tenant]++
-		l.looked.Set(m.Ref, now.Add(latestLook)) // until this look has ended
+		l.looked.Set(m.Ref, lastLook{at: now.Add(latestLook), failure: last.failure}) // until this look has ended
 	default:
 	}
 }
@@ -86,18 +92,31 @@ func (l *lookout) run(ctx context.Context, look func(context.Context, *catalog.M
 		case <-ctx.Done():
 			return
 		case m := <-l.wanted:
-			looks.Go(func() {
-				defer l.ended(m)
-				if err := fault.Contain(l.log, func() error { return look(ctx, m) }); err != nil && ctx.Err() == nil {
-					l.log.Info("cannot look at a model's source; its pictures stay", "tenant", m.Tenant, "model", m.SHA256, "error", err)
-				}
-			})
+			looks.Go(func() { l.ended(m, fault.Contain(l.log, func() error { return look(ctx, m) })) })
 		}
 	}
 }
 
-func (l *lookout) ended(m *catalog.Model) {
-	l.looked.Set(m.Ref, time.Now())
+// failure returns why the last look at a model's source failed, or nothing.
+func (l *lookout) failure(model catalog.Ref) string {
+	last, _ := l.looked.GetIfPresent(model)
+	return last.failure
+}
+
+// note takes the end of a look, whoever has taken it.
+func (l *lookout) note(model catalog.Ref, err error) {
+	last := lastLook{at: time.Now()}
+	if err != nil {
+		last.failure = fault.Explain(l.log, err).Message
+	}
+	if last.failure != "" && l.failure(model) == "" {
+		l.log.Warn("cannot read a model's source; its pictures stay", "tenant", model.Tenant, "model", model.SHA256, "because", last.failure)
+	}
+	l.looked.Set(model, last)
+}
+
+func (l *lookout) ended(m *catalog.Model, err error) {
+	l.note(m.Ref, err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.looking[m.Tenant]--

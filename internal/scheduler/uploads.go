@@ -36,6 +36,9 @@ func (m *Models) Store(ctx context.Context, r *Request, pin bool) (shown api.Mod
 		return shown, false, err
 	}
 	ref := catalog.Ref{Tenant: r.Tenant, SHA256: stored.SHA256}
+	if model.edition != "" {
+		m.lookout.note(ref, nil)
+	}
 	shown, err = m.change(ctx, ref, &catalog.Model{Ref: ref}, func(kept *catalog.Model) error {
 		model.describe(kept, stored.Blob)
 		kept.Pinned = kept.Pinned || pin
@@ -44,11 +47,13 @@ func (m *Models) Store(ctx context.Context, r *Request, pin bool) (shown api.Mod
 	return shown, model.found.Model == nil, err
 }
 
+// addLabels removes one that is given with no value.
 func addLabels(m *catalog.Model, labels map[string]string) error {
 	if m.Labels == nil && len(labels) > 0 {
 		m.Labels = map[string]string{}
 	}
 	maps.Copy(m.Labels, labels)
+	maps.DeleteFunc(m.Labels, func(_, value string) bool { return value == "" })
 	if len(m.Labels) > domain.MaxLabels {
 		return domain.Because(api.CodeLimitExceeded, "the model would have %d labels; the limit is %d", len(m.Labels), domain.MaxLabels)
 	}
@@ -179,6 +184,7 @@ func (m *Models) show(model *catalog.Model) api.Model {
 	if model.Source != nil {
 		shown.Bytes = int64(model.Profile.File)
 		shown.Source = model.Source.Link.String()
+		shown.SourceError = m.lookout.failure(model.Ref)
 	}
 	if !model.Pinned {
 		shown.ExpiresAt = model.Used.Time().Add(p.Retention.Age)

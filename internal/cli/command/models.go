@@ -14,6 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/rendergate/rendergate/api"
 	"github.com/rendergate/rendergate/client"
@@ -205,6 +206,7 @@ func (c *modelsShowCmd) Run(ctx context.Context, out *console.Console) error {
 				{"kept", keptUntil(m)},
 				{"labels", labelsOf(m)},
 				{"source", console.Plain(m.Source)},
+				{"source error", console.Plain(m.SourceError)},
 				{"image", imageURL(server, m)},
 			} {
 				if row[1] != "" {
@@ -249,7 +251,7 @@ type modelsDeleteCmd struct {
 
 func (c *modelsDeleteCmd) Validate() error {
 	if (len(c.Models) == 0) == (len(c.Label) == 0) {
-		return errors.New("name the models by their hashes or by --label, and not by both")
+		return errors.New("name the models either by their hashes or by --label")
 	}
 	return checkLabels(c.Label)
 }
@@ -260,7 +262,7 @@ func (c *modelsDeleteCmd) Run(ctx context.Context, out *console.Console) error {
 		return err
 	}
 	return errors.Join(err, out.Show(c.JSON, sum, func(w io.Writer) {
-		fmt.Fprintf(w, "%d models deleted, %d jobs cancelled\n", sum.Models, sum.Jobs)
+		fmt.Fprintf(w, "%s deleted, %s cancelled\n", english.Plural(sum.Models, "model", ""), english.Plural(sum.Jobs, "job", ""))
 	}))
 }
 

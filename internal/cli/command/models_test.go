@@ -96,10 +96,10 @@ func TestDeletingTakesOnlyTheModelsThatAreNamed(t *testing.T) {
 	s.add(sample.Knot(8), "--label range:spring --tenant shop")
 	job := s.submit()
 
-	s.run(1, "models delete "+unknownHash+" "+chair).prints("1 models deleted, 1 jobs cancelled").notes("1 of 2 models were not deleted")
+	s.run(1, "models delete "+unknownHash+" "+chair).prints("1 model deleted, 1 job cancelled").notes("1 of 2 models were not deleted")
 	s.awaitState(job, api.Cancelled)
-	s.run(1, "models delete "+chair).notes("not_found").omits("models deleted")
-	s.run(0, "models delete --label range:spring").prints("1 models deleted, 0 jobs cancelled")
+	s.run(1, "models delete "+chair).notes("not_found").omits("deleted,")
+	s.run(0, "models delete --label range:spring").prints("1 model deleted, 0 jobs cancelled")
 	if left := lines[api.Model](s.run(0, "models --json")); len(left) != 1 || left[0].SHA256 != vase {
 		t.Errorf("what is left is %+v", left)
 	}
@@ -156,7 +156,7 @@ func TestAWrongCommandLineIsRefusedBeforeAnyRequest(t *testing.T) {
 	defer server.Close()
 	for line, want := range map[string]string{
 		"models delete": "by their hashes or by --label",
-		"models delete --label a:b " + unknownHash: "not by both",
+		"models delete --label a:b " + unknownHash: "either by their hashes",
 		"models delete --label=":                   "must be key:value",
 		"models delete " + unknownHash + " ab12":   `"ab12" is not a model's SHA-256`,
 		"models show chair.glb":                    "is not a model's SHA-256",

@@ -40,6 +40,8 @@ func (c *urlCmd) Validate() error {
 		return err
 	case len(options.Views) > 1:
 		return fmt.Errorf("a URL shows one picture, and the option views asks for %d; sign a URL for each", len(options.Views))
+	case options.Uncached:
+		return errors.New("a URL with cache=false would be rendered again for every visitor")
 	case options.Model != "" || options.Source != "" || len(options.Outputs) > 0:
 		return errors.New("a URL cannot have the options model, source or output; name the model as the argument")
 	}

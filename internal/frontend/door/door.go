@@ -188,6 +188,8 @@ func (d *Desk) Result(job *domain.Job, view int) (domain.Result, error) {
 		return job.Results[view], d.Pictures.Check(job.Results[view])
 	case job.State == api.Done:
 		problem = domain.Because(api.CodeNotFound, "the job has %d views, counted from 0", len(job.Results)).Problem()
+	case job.State.Final() && job.Reason.Code == api.CodeModelDeleted:
+		problem = job.Reason.Problem()
 	case job.State.Final():
 		problem = domain.Because(api.CodeNoResult, "the job has no picture, being %s: %s", job.State, job.Reason.Message).Problem()
 	default:

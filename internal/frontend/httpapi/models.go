@@ -27,7 +27,8 @@ var (
 	modelLabels = domain.Option{Name: "label", Doc: "key:value. A model must have every one that is given."}
 	storing     = []domain.Option{
 		{Name: "pin", Doc: "true keeps it from retention."},
-		{Name: "label", Doc: "key:value, to find or delete the model by. It adds to those that the model has."},
+		{Name: "label", Doc: "key:value, to find or delete the model by. It adds to those that the model has, and key: removes one."},
+		{Name: "model", Doc: "The SHA-256 of a stored model, in place of a body."},
 		{Name: "source", Doc: "The URL at which the model lives, in place of a body. It is not copied, and its pictures follow it."},
 	}
 )
@@ -102,7 +103,7 @@ func (h modelRoutes) routes() []route {
 }
 
 func (h modelRoutes) store(c *call) error {
-	values, err := c.query("pin", "label", "source")
+	values, err := c.query("pin", "label", "source", "model")
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,9 @@ func Open(ctx context.Context, streams queue.Streams, jobs *catalog.Catalog, con
 		turn:    semaphore.NewWeighted(1),
 		hits:    map[string]library.PictureOf{},
 	}
+	if config.Begun && index.State().Position == (queue.Position{}) {
+		l.log.Info("making the catalogue's index from its log")
+	}
 	if err := l.start(ctx, config.Begun); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
