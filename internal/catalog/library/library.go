@@ -131,5 +131,19 @@ func (l *Library) Reset() error {
 	})
 }
 
+// alwaysMapped is the size of an index that is not worth unmapping.
+const alwaysMapped = 64 << 20
+
+// Unmap hands the pages of a large index that have been read back to the system's cache. Otherwise
+// they count as this process's memory, until all of the file does. A later read maps them again.
+func (l *Library) Unmap() {
+	_ = l.db.View(func(tx *bolt.Tx) error { // which keeps the mapping where it is
+		if tx.Size() > alwaysMapped {
+			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, l.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED) // it is only advice
+		}
+		return nil
+	})
+}
+
 // Close waits for the readers, and closes the file.
 func (l *Library) Close() error { return l.db.Close() }

@@ -96,6 +96,7 @@ func (l *Librarian) repeat(ctx context.Context, interval time.Duration, chore fu
 
 // Tend does one round of the chores. Retention comes last, so that it knows of every use.
 func (l *Librarian) Tend(ctx context.Context, now time.Time, s Surroundings) error {
+	defer l.library.Unmap()
 	limits := s.Retention()
 	if err := l.mark(ctx, now, limits.Age); err != nil || !s.Leading() && !s.Upgrading() {
 		return err

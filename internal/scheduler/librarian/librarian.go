@@ -276,6 +276,7 @@ func (l *Librarian) readOn(ctx context.Context) error {
 			return nil
 		case err == nil:
 			err = l.apply(changes, upTo)
+			l.library.Unmap()
 		}
 		if err != nil {
 			return err
