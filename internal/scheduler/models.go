@@ -49,6 +49,14 @@ type taken struct {
 	fresh bool
 }
 
+// profile is the library's own if there is one, which spares each hit a copy.
+func (t *taken) profile() *domain.Profile {
+	if t.File == nil && t.Source == nil && t.found.Model != nil {
+		return &t.found.Model.Profile
+	}
+	return new(t.Profile)
+}
+
 // describe sets what the library knows of a model's file.
 func (t *taken) describe(kept *catalog.Model, stored domain.Blob) {
 	kept.Blob = stored
@@ -91,7 +99,7 @@ func (m *Models) take(ctx context.Context, r *Request, register bool) (t taken, 
 		return t, err
 	}
 	if r.Edge != nil {
-		if why := r.Edge.Measured(ctx, &t.Profile); why != nil {
+		if why := r.Edge.Measured(ctx, t.profile()); why != nil {
 			return t, why
 		}
 	}

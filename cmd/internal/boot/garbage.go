@@ -12,12 +12,13 @@ import (
 )
 
 // Go lets garbage grow to the size of the live heap, which doubles what each queued
-// job costs. So a large heap is allowed less, for more frequent collections.
+// job costs. So a large heap is allowed less, for more frequent collections. A small one
+// is allowed more, since under load it would be collected a hundred times a second.
 const (
-	// spareGarbage is what any heap that is larger may still have: the garbage of some dozens of jobs.
+	// spareGarbage is what a heap may have, within the bounds below: the garbage of some dozens of jobs.
 	spareGarbage = 16 * domain.MiB
-	// leastGCPercent keeps a queued job, of about 2 KiB, under 3 KiB of RSS. mostGCPercent is Go's default.
-	leastGCPercent, mostGCPercent = 25, 100
+	// leastGCPercent keeps a queued job, of about 2 KiB, under 3 KiB of RSS. mostGCPercent is what a heap of 4 MiB gets.
+	leastGCPercent, mostGCPercent = 25, 400
 	// gcPercentStep keeps changes rare, since each stops the world.
 	gcPercentStep = 5
 	// paceEvery is short beside the time in which a backlog doubles.
@@ -34,7 +35,7 @@ func paceGarbage(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, mostGCPercent
+	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 0
 	for queue.Pause(ctx, paceEvery) == nil {
 		metrics.Read(live)
 		if next := gcPercent(domain.Bytes(live[0].Value.Uint64())); next != percent {

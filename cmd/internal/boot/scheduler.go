@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rendergate/rendergate/internal/domain"
+	"github.com/rendergate/rendergate/internal/frontend/httpapi"
 	"github.com/rendergate/rendergate/internal/model/gltf"
 	"github.com/rendergate/rendergate/internal/policy"
 	"github.com/rendergate/rendergate/internal/queue"
@@ -113,6 +114,7 @@ func (f *Scheduler) listen() (net.Listener, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("--listen: %w", err)
 	}
+	listener = httpapi.Gathering(listener)
 	if f.TLSCert == "" {
 		return listener, "http://" + listener.Addr().String(), nil
 	}

@@ -29,6 +29,8 @@ type call struct {
 	// signed means that the URL is the credential, until expires if that is set.
 	signed  bool
 	expires time.Time
+	// known is nil unless the signed URL has been read before.
+	known *signedURL
 	// due is when an upload must have sent more.
 	due time.Time
 	// timed says that the answer is long enough to stall, and has a deadline.

@@ -20,6 +20,7 @@ import (
 type entrance struct {
 	gate    *gate.Gate
 	hosts   []string
+	signed  signedURLs
 	origins http.CrossOriginProtection
 }
 
@@ -61,7 +62,7 @@ func (e *entrance) stillAdmits(c *call) bool {
 func (e *entrance) identify(c *call, rt *route) (why *domain.Reason) {
 	query := c.r.URL.RawQuery
 	if rt.signable && (strings.HasPrefix(query, "signature=") || strings.Contains(query, "&signature=")) {
-		return c.verifySignature()
+		return e.verifySignature(c)
 	}
 	if len(c.policy.Keys) == 0 {
 		if why := e.checkBrowser(c, rt); why != nil {
@@ -76,9 +77,15 @@ func (e *entrance) identify(c *call, rt *route) (why *domain.Reason) {
 	return why
 }
 
-func (c *call) verifySignature() (why *domain.Reason) {
+func (e *entrance) verifySignature(c *call) (why *domain.Reason) {
 	c.signed = true
 	c.Header()["Access-Control-Allow-Origin"] = anyOrigin
+	c.known = e.signed.find(c)
+	if c.known != nil {
+		c.caller = c.known.caller
+		c.expires = c.known.expires
+		return nil
+	}
 	if why := c.parseQuery(); why != nil {
 		return why
 	}

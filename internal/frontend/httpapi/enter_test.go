@@ -77,6 +77,20 @@ func TestASignatureOpensOneURLOfOneTenant(t *testing.T) {
 	})
 }
 
+func TestAURLThatHasBeenServedStopsWorkingWithItsSecret(t *testing.T) {
+	withStubs(t, keys, func(t *testing.T, d stubbed) {
+		request := signed(t, d.Web, "a", imagePath, "tenant=a&width=200")
+		for range 2 {
+			d.Do(request, nil).Want(t, 200)
+			if r, _ := d.Request(); r.Tenant != "a" || r.Options.Model != doortest.Hash || r.Options.Views[0].Width != 200 {
+				t.Errorf("the scheduler was given %+v", r)
+			}
+		}
+		d.Apply(keys + "\ntenants: {a: {secret_version: 1}}")
+		d.Do(request, nil).Want(t, 403, "bad_signature")
+	})
+}
+
 func TestNoCacheKeepsAPictureBeyondItsURLsExpiry(t *testing.T) {
 	withStubs(t, keys, func(t *testing.T, d stubbed) {
 		request := signed(t, d.Web, "a", imagePath, fmt.Sprint("tenant=a&expires=", time.Now().Add(25*time.Hour).Unix()))

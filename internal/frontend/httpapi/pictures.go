@@ -40,7 +40,8 @@ var (
 
 // pictureRoutes answer with a picture, or with a placeholder for one.
 type pictureRoutes struct {
-	desk *door.Desk
+	desk   *door.Desk
+	signed signedURLs
 }
 
 func (h pictureRoutes) routes() []route {
@@ -63,7 +64,7 @@ func (h pictureRoutes) routes() []route {
 			id:       "get-image",
 			summary:  "Get a model's picture, or a placeholder",
 			handle:   h.image,
-			shed:     h.shed((*call).imageRequest),
+			shed:     h.shed(h.imageRequest),
 			signable: true,
 			query:    slices.Concat(domain.AllOptions, signing),
 			answers:  pictureOrPlaceholder,
@@ -90,7 +91,10 @@ func (h pictureRoutes) render(c *call) error {
 	return h.picture(c, request, defaultRenderWait)
 }
 
-func (c *call) imageRequest() (*scheduler.Request, error) {
+func (h pictureRoutes) imageRequest(c *call) (*scheduler.Request, error) {
+	if c.known != nil {
+		return c.requestFor(c.known.options), nil
+	}
 	if why := c.parseQuery(); why != nil {
 		return nil, why
 	}
@@ -98,12 +102,16 @@ func (c *call) imageRequest() (*scheduler.Request, error) {
 		delete(c.values, signing[i].Name)
 	}
 	c.values.Add("model", c.r.PathValue("sha256"))
-	return c.submission()
+	request, err := c.submission()
+	if err == nil && c.signed {
+		h.signed.remember(c, request.Options)
+	}
+	return request, err
 }
 
 // image does not wait unless asked to: a page is better off with a placeholder now.
 func (h pictureRoutes) image(c *call) error {
-	request, err := c.imageRequest()
+	request, err := h.imageRequest(c)
 	if err != nil {
 		return err
 	}
@@ -278,6 +286,9 @@ func (out *imageWriter) start(status int) {
 func (out *imageWriter) Write(p []byte) (int, error) {
 	if !out.started {
 		out.start(http.StatusOK)
+	}
+	if len(p) == int(out.result.Blob.Size) {
+		return out.c.writeWhole(p)
 	}
 	return out.c.Write(p)
 }

@@ -65,6 +65,10 @@ func (c *call) submission() (*scheduler.Request, error) {
 		return nil, why
 	}
 	options, err := domain.ParseOptions(c.values)
+	return c.requestFor(options), err
+}
+
+func (c *call) requestFor(options domain.Options) *scheduler.Request {
 	return &scheduler.Request{
 		Tenant:   c.caller.Tenant,
 		Options:  options,
@@ -73,7 +77,7 @@ func (c *call) submission() (*scheduler.Request, error) {
 		Declared: c.declared,
 		Edge:     &c.pass,
 		Key:      c.header(api.HeaderIdempotencyKey),
-	}, err
+	}
 }
 
 // lookup returns the job that the path names, and the wait that the query asks for.

@@ -12,7 +12,7 @@ import (
 func (s *server) routes(b Backend, version string) []route {
 	return slices.Concat(
 		jobRoutes{desk: s.desk, lister: b.Lister, bulk: b.Bulk, deleter: b.Deleter}.routes(),
-		pictureRoutes{desk: s.desk}.routes(),
+		pictureRoutes{desk: s.desk, signed: s.entrance.signed}.routes(),
 		modelRoutes{desk: s.desk, models: b.Models, deleter: b.Deleter}.routes(),
 		streamRoutes{entrance: s.entrance, events: b.Events, fleet: b.Fleet, recorder: b.Recorder}.routes(),
 		callerRoutes{version: version}.routes(),

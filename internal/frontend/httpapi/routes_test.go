@@ -106,7 +106,7 @@ func eachExample(t *testing.T, policy string, test func(*testing.T, stubbed, exa
 // routeOf returns the route that an example is for.
 func routeOf(e example) (found route) {
 	mux := http.NewServeMux()
-	for _, rt := range new(server).routes(Backend{}, "") {
+	for _, rt := range (&server{entrance: &entrance{}}).routes(Backend{}, "") {
 		mux.HandleFunc(rt.method+" "+rt.path, func(http.ResponseWriter, *http.Request) { found = rt })
 	}
 	method, path, _ := strings.Cut(e.request, " ")
@@ -119,7 +119,7 @@ func TestEveryRouteHasAnExample(t *testing.T) {
 	for _, e := range examples {
 		covered = append(covered, routeOf(e).id)
 	}
-	for _, rt := range new(server).routes(Backend{}, "") {
+	for _, rt := range (&server{entrance: &entrance{}}).routes(Backend{}, "") {
 		if !slices.Contains(covered, rt.id) {
 			t.Errorf("%s %s has no row in examples", rt.method, rt.path)
 		}

@@ -38,7 +38,7 @@ type server struct {
 }
 
 func newServer(desk *door.Desk, hosts []string) *server {
-	return &server{desk: desk, entrance: &entrance{gate: desk.Gate, hosts: hosts}}
+	return &server{desk: desk, entrance: &entrance{gate: desk.Gate, hosts: hosts, signed: newSignedURLs()}}
 }
 
 // Register adds the API's routes to mux.
