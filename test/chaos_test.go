@@ -207,7 +207,7 @@ func (f *fleet) auditBlobs(jobs int) {
 		eventually(f.t, "more blobs go", func() bool { return f.stream("RENDERGATE_BLOBS").State.Msgs < left })
 		left = f.stream("RENDERGATE_BLOBS").State.Msgs
 	}
-	eventually(f.t, "the records are gone", func() bool { return f.stream("RENDERGATE_JOBS").State.Msgs == 0 })
+	eventually(f.t, "only the seal is left of the records", func() bool { return f.stream("RENDERGATE_JOBS").State.Msgs == 1 })
 }
 
 // BenchmarkFailover times a job from the loss of the lease holder to its end.

@@ -138,7 +138,8 @@ func TestModelsComeFromURLsAndPicturesGoThere(t *testing.T) {
 	}
 
 	s.cli(0, "jobs pause --label run:x")
-	job = s.awaitReason(s.submit(nil, "label=run:x&source="+o.link("/in/large.glb")), api.CodePaused)
+	// Under a new signature, since the worker has kept the version that was priced under the old one.
+	job = s.awaitReason(s.submit(nil, "label=run:x&source="+o.link("/in/large.glb")+"Y"), api.CodePaused)
 	o.put("/in/large.glb", redBall().GLB())
 	s.cli(0, "jobs resume --label run:x", "1 jobs resumed")
 	s.awaitReason(job, api.CodeSourceChanged)

@@ -11,11 +11,11 @@ import (
 	"github.com/rendergate/rendergate/test/smalldisk"
 )
 
-func (r *replica) awaitUnready(why string) {
+func (r *replica) awaitUnreadyAsFull() {
 	r.t.Helper()
 	waitFor(r.t, "it is not ready, and has given up the lease", func() bool {
 		err := r.Ready()
-		return err != nil && strings.Contains(err.Error(), why) && r.LeaseEnds().IsZero()
+		return err != nil && strings.Contains(err.Error(), "full") && r.LeaseEnds().IsZero()
 	})
 }
 
@@ -46,7 +46,7 @@ func TestASchedulerWhoseWritesFailStandsDownAndComesBackByItself(t *testing.T) {
 		}
 	}
 	submit()
-	r.awaitUnready("full")
+	r.awaitUnreadyAsFull()
 	submit()
 	if cached := r.submit(model(1), ""); cached.ID != done.ID {
 		t.Error("a cached picture was not served")
@@ -72,7 +72,7 @@ func TestTheLeaseGoesToTheReplicaThatCanWrite(t *testing.T) {
 	b := a.second()
 	job := a.submit(model(1), "priority=batch")
 	disk.Fill()
-	a.awaitUnready("full")
+	a.awaitUnreadyAsFull()
 	b.addWorker("w")
 	b.awaitState(job, api.Done)
 	must(t, b.Ready())
@@ -82,7 +82,7 @@ func TestAnOutageDoesNotCountAgainstADeadline(t *testing.T) {
 	r, disk := onSmallDisk(t)
 	job := r.submit(model(1), "priority=batch&deadline=8s")
 	empty := disk.Fill()
-	r.awaitUnready("full")
+	r.awaitUnreadyAsFull()
 	r.broker.AddWorker("w", "default")
 	waitFor(t, "the deadline has passed", func() bool { return time.Now().After(job.Deadline) })
 	empty()
@@ -97,7 +97,7 @@ func TestAStreamAtItsLimitIsFreedByRetentionThoughNobodyHasTheLease(t *testing.T
 	r.later(0)
 	r.limitRecords()
 	_, _ = r.Submitter.Submit(t.Context(), r.request(model(99), "priority=batch")) // which finds that out
-	r.awaitUnready("full")
+	r.awaitUnreadyAsFull()
 	waitFor(t, "it has given up the lease", func() bool { return r.LeaseEnds().IsZero() })
 	r.later(48 * time.Hour)
 	waitFor(t, "it is ready", func() bool { return r.Ready() == nil })
