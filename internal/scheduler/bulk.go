@@ -42,7 +42,8 @@ func (b *Bulk) Act(ctx context.Context, action api.Action, f *Filter) (api.Acted
 	case api.Resume:
 		return b.switchPause(ctx, f, b.settings.Resume)
 	case api.Cancel:
-		return b.actOnEach(ctx, b.jobs.selected(f), b.cancel)
+		why := domain.Because(api.CodeCancelledByLabel, "the job was cancelled, with all that have its label")
+		return b.cancelEach(ctx, b.jobs.selected(f), why)
 	case api.Retry:
 		return b.actOnEach(ctx, b.jobs.selected(f), b.retry)
 	default:
@@ -95,12 +96,15 @@ func (b *Bulk) actOnEach(ctx context.Context, jobs []*domain.Job, act action) (a
 	return acted, err
 }
 
-func (b *Bulk) cancel(ctx context.Context, job *domain.Job) (bool, error) {
-	if job.State.Final() {
-		return false, nil
-	}
-	job, err := b.jobs.cancel(ctx, job, domain.Because(api.CodeCancelledByLabel, "the job was cancelled, with all that have its label"))
-	return err == nil && job.State == api.Cancelled, err
+// cancelEach cancels those of some jobs that have not ended.
+func (b *Bulk) cancelEach(ctx context.Context, jobs []*domain.Job, why *domain.Reason) (api.Acted, error) {
+	return b.actOnEach(ctx, jobs, func(ctx context.Context, job *domain.Job) (bool, error) {
+		if job.State.Final() {
+			return false, nil
+		}
+		job, err := b.jobs.cancel(ctx, job, why)
+		return err == nil && job.State == api.Cancelled, err
+	})
 }
 
 // retry submits a job again. The new one's id follows from the old one's, so there is only one.

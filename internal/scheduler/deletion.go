@@ -70,7 +70,7 @@ func (d *Deleter) delete(ctx context.Context, tenant string, hashes []string) (a
 	if err != nil {
 		return acted, err
 	}
-	acted, err = d.cancel(ctx, jobs)
+	acted, err = d.bulk.cancelEach(ctx, jobs, modelDeleted())
 	if err != nil {
 		return acted, err
 	}
@@ -95,7 +95,7 @@ func (d *Deleter) delete(ctx context.Context, tenant string, hashes []string) (a
 		return acted, err
 	}
 	sentAgain := func(job *domain.Job) bool { return !d.librarian.Deleted(job) }
-	late, err := d.cancel(ctx, slices.DeleteFunc(jobs, sentAgain))
+	late, err := d.bulk.cancelEach(ctx, slices.DeleteFunc(jobs, sentAgain), modelDeleted())
 	acted.Jobs += late.Jobs
 	return acted, err
 }
@@ -109,16 +109,6 @@ func (d *Deleter) jobsOf(ctx context.Context, tenant string, hashes []string) ([
 		_, deleted := slices.BinarySearch(hashes, job.Model.SHA256)
 		return !deleted
 	}), nil
-}
-
-func (d *Deleter) cancel(ctx context.Context, jobs []*domain.Job) (api.Acted, error) {
-	return d.bulk.actOnEach(ctx, jobs, func(ctx context.Context, job *domain.Job) (bool, error) {
-		if job.State.Final() {
-			return false, nil
-		}
-		job, err := d.bulk.jobs.cancel(ctx, job, modelDeleted())
-		return err == nil && job.State == api.Cancelled, err
-	})
 }
 
 func modelDeleted() *domain.Reason {

@@ -111,8 +111,7 @@ func (l *Librarian) start(ctx context.Context, begun bool) error {
 
 // Begin makes sure that the log is not empty.
 func (l *Librarian) Begin(ctx context.Context) error {
-	err := l.Commit(ctx, func(*library.Reader) ([]library.Change, error) { return []library.Change{{Filed: l.Filed()}}, nil })
-	return err
+	return l.Commit(ctx, func(*library.Reader) ([]library.Change, error) { return []library.Change{{Filed: l.Filed()}}, nil })
 }
 
 // Close closes the index.
